@@ -1,0 +1,1 @@
+//! An agent's configuration, from Nomad's files and flags.

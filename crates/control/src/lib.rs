@@ -1,0 +1,1 @@
+//! The leader's decisions: drains, liveness and what to look at next.

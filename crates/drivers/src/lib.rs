@@ -1,0 +1,1 @@
+//! Task drivers and the shim that owns each task.

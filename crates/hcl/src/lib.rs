@@ -1,0 +1,1 @@
+//! The HCL2 evaluator and the HCL1 reader.

@@ -1,0 +1,1 @@
+//! Text to a job: decoding, defaults and validation.

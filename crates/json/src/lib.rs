@@ -1,0 +1,1 @@
+//! Reads JSON as leniently as Nomad's clients expect.

@@ -1,0 +1,1 @@
+//! Flow-controlled streams between agents, over one HTTP/2 connection.

@@ -1,0 +1,1 @@
+//! The messages between a node and the servers.

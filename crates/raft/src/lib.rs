@@ -1,0 +1,1 @@
+//! The replicated log, its snapshots and its membership.

@@ -1,0 +1,1 @@
+//! Reconciles a job and places what it lacks.

@@ -1,0 +1,1 @@
+//! Node sessions, writes, watches and the leader's loop.

@@ -1,0 +1,1 @@
+//! Nomad's JSON shapes.
