@@ -1,1 +1,33 @@
-fn main() {}
+//! The `decamp` binary: the agent, the command line and the demo.
+//!
+//! Nothing here starts a thread or a runtime: the agent forks before it starts its own.
+
+mod cli;
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+/// Runs workloads on a cluster, and takes machines out of service safely.
+#[derive(Parser)]
+#[command(name = "decamp", version)]
+struct Decamp {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    #[command(flatten)]
+    Cli(cli::Command),
+}
+
+fn main() -> ExitCode {
+    let command = match cli::flags::parse::<Decamp>(std::env::args_os()) {
+        Ok(decamp) => decamp.command,
+        Err(code) => return code,
+    };
+    cli::exit_code(match command {
+        Command::Cli(command) => cli::run(command),
+    })
+}
