@@ -1,1 +1,19 @@
-//! Flow-controlled streams between agents, over one HTTP/2 connection.
+//! Byte streams between agents, many to one HTTP/2 connection.
+//!
+//! One side [dials](Connection::dial) and [opens](Connection::open) streams; the other [serves](serve)
+//! them. Each stream has a window of its own, so one that nobody reads holds up no other. A stream
+//! carries raw bytes, or typed messages through [`framed`].
+
+mod connection;
+mod frame;
+mod pool;
+mod protocol;
+mod server;
+mod stream;
+
+pub use connection::Connection;
+pub use frame::{MAX_FRAME, Receiver, Sender, framed, read_frame, write_frame};
+pub use pool::Pool;
+pub use protocol::{Purpose, VERSION};
+pub use server::serve;
+pub use stream::Stream;

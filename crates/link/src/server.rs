@@ -1,0 +1,93 @@
+//! The listening end of a connection.
+
+use std::io;
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use http::StatusCode;
+use tokio::net::{TcpListener, TcpStream};
+use tokio::task::JoinSet;
+
+use crate::protocol::{self, CONNECTION_WINDOW, Purpose, STREAM_WINDOW, io_error};
+use crate::stream::{Chunk, Stream};
+
+const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(10);
+/// Slower than the dialler's, as a server has thousands of peers and only reclaims their sockets.
+const KEEP_ALIVE: Duration = Duration::from_secs(20);
+const ACCEPT_RETRY: Duration = Duration::from_millis(100);
+
+type Handler = dyn Fn(Purpose, Stream, SocketAddr) + Send + Sync;
+
+/// Hands every incoming stream to `handler`, which must not block: it usually spawns a task.
+///
+/// Never returns. Dropping the future closes the listener and all its connections.
+pub async fn serve(
+    listener: TcpListener,
+    handler: impl Fn(Purpose, Stream, SocketAddr) + Send + Sync + 'static,
+) {
+    accept(listener, Arc::new(handler)).await;
+}
+
+async fn accept(listener: TcpListener, handler: Arc<Handler>) {
+    let mut connections = JoinSet::new();
+    loop {
+        let accepted = tokio::select! {
+            accepted = listener.accept() => accepted,
+            Some(_) = connections.join_next() => continue,
+        };
+        match accepted {
+            Ok((socket, peer)) => {
+                let handler = handler.clone();
+                connections.spawn(async move {
+                    if let Err(error) = converse(socket, peer, &*handler).await {
+                        tracing::debug!(%peer, %error, "an agent's connection ended");
+                    }
+                });
+            }
+            // Most often the process is out of file descriptors, which passes.
+            Err(error) => {
+                tracing::warn!(%error, "cannot accept an agent's connection");
+                tokio::time::sleep(ACCEPT_RETRY).await;
+            }
+        }
+    }
+}
+
+async fn converse(socket: TcpStream, peer: SocketAddr, handler: &Handler) -> io::Result<()> {
+    socket.set_nodelay(true)?;
+    let handshake = h2::server::Builder::new()
+        .initial_window_size(STREAM_WINDOW)
+        .initial_connection_window_size(CONNECTION_WINDOW)
+        .max_header_list_size(4096)
+        // A peer may well open, write and drop many streams before the first is accepted.
+        .max_pending_accept_reset_streams(16_384)
+        .handshake::<_, Chunk>(socket);
+    let handshake = tokio::time::timeout(HANDSHAKE_TIMEOUT, Box::pin(handshake));
+    let mut connection = handshake.await?.map_err(io_error)?;
+    let pings = connection.ping_pong().expect("a new connection has its ping handle");
+
+    let streams = async {
+        while let Some(accepted) = connection.accept().await {
+            let (request, mut respond) = accepted.map_err(io_error)?;
+            match protocol::purpose(&request) {
+                Ok(purpose) => {
+                    // This fails if the peer has dropped the stream; what it wrote is still to be read.
+                    let send =
+                        respond.send_response(protocol::response(StatusCode::OK), false).ok();
+                    handler(purpose, Stream::accepted(send, request.into_body()), peer);
+                }
+                Err(status) => {
+                    tracing::warn!(%peer, "refused a stream of another link version or an unknown kind");
+                    respond.send_response(protocol::response(status), true).map_err(io_error)?;
+                }
+            }
+        }
+        Ok(())
+    };
+    tokio::select! {
+        biased;
+        ended = streams => ended,
+        () = protocol::keep_alive(pings, KEEP_ALIVE) => Err(io::ErrorKind::TimedOut.into()),
+    }
+}
