@@ -1,0 +1,90 @@
+//! A group: the tasks that are placed together, as one allocation.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::{
+    Affinity, Constraint, Consul, Disconnect, EphemeralDisk, MigrateStrategy, Network, Port,
+    ReschedulePolicy, RestartPolicy, Scaling, Service, Spread, Task, UpdateStrategy, VolumeRequest,
+};
+use crate::Duration;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "PascalCase")]
+pub struct Group {
+    pub name: String,
+    pub count: u32,
+    pub tasks: Vec<Task>,
+    pub constraints: Vec<Constraint>,
+    pub affinities: Vec<Affinity>,
+    pub spreads: Vec<Spread>,
+    #[serde(rename = "RestartPolicy")]
+    pub restart: RestartPolicy,
+    /// Absent in system and sysbatch jobs.
+    #[serde(rename = "ReschedulePolicy")]
+    pub reschedule: Option<ReschedulePolicy>,
+    /// The job's block is merged in. Absent in batch and sysbatch jobs.
+    pub update: Option<UpdateStrategy>,
+    /// Present in service jobs, and only there.
+    pub migrate: Option<MigrateStrategy>,
+    pub ephemeral_disk: EphemeralDisk,
+    pub networks: Vec<Network>,
+    pub services: Vec<Service>,
+    pub volumes: BTreeMap<String, VolumeRequest>,
+    pub meta: BTreeMap<String, String>,
+    pub shutdown_delay: Option<Duration>,
+    pub disconnect: Option<Disconnect>,
+    pub scaling: Option<Scaling>,
+    pub consul: Option<Consul>,
+    /// Superseded by `disconnect`, like the next two.
+    pub stop_after_client_disconnect: Option<Duration>,
+    pub max_client_disconnect: Option<Duration>,
+    pub prevent_reschedule_on_lost: bool,
+}
+
+/// Leaves out the policies that only some kinds of job have.
+impl Default for Group {
+    fn default() -> Self {
+        Self {
+            name: String::new(),
+            count: 1,
+            tasks: Vec::new(),
+            constraints: Vec::new(),
+            affinities: Vec::new(),
+            spreads: Vec::new(),
+            restart: RestartPolicy::default(),
+            reschedule: None,
+            update: None,
+            migrate: None,
+            ephemeral_disk: EphemeralDisk::default(),
+            networks: Vec::new(),
+            services: Vec::new(),
+            volumes: BTreeMap::new(),
+            meta: BTreeMap::new(),
+            shutdown_delay: None,
+            disconnect: None,
+            scaling: None,
+            consul: None,
+            stop_after_client_disconnect: None,
+            max_client_disconnect: None,
+            prevent_reschedule_on_lost: false,
+        }
+    }
+}
+
+impl Group {
+    pub fn task(&self, name: &str) -> Option<&Task> {
+        self.tasks.iter().find(|task| task.name == name)
+    }
+
+    /// The static and dynamic ports of the group's own networks.
+    pub fn ports(&self) -> impl Iterator<Item = &Port> {
+        self.networks.iter().flat_map(Network::ports)
+    }
+
+    /// The group's services, then those of its tasks.
+    pub fn all_services(&self) -> impl Iterator<Item = &Service> {
+        self.services.iter().chain(self.tasks.iter().flat_map(|task| &task.services))
+    }
+}

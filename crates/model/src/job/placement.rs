@@ -1,0 +1,54 @@
+//! Where a job must, and would like to, run.
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "PascalCase")]
+pub struct Constraint {
+    #[serde(rename = "LTarget")]
+    pub left: String,
+    pub operand: String,
+    #[serde(rename = "RTarget")]
+    pub right: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "PascalCase")]
+pub struct Affinity {
+    #[serde(rename = "LTarget")]
+    pub left: String,
+    pub operand: String,
+    #[serde(rename = "RTarget")]
+    pub right: String,
+    /// From -100 to 100, and never 0.
+    pub weight: i32,
+}
+
+impl Default for Affinity {
+    fn default() -> Self {
+        Self { left: String::new(), operand: String::new(), right: String::new(), weight: 50 }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "PascalCase")]
+pub struct Spread {
+    pub attribute: String,
+    /// From 1 to 100.
+    pub weight: i32,
+    #[serde(rename = "SpreadTarget")]
+    pub targets: Vec<SpreadTarget>,
+}
+
+impl Default for Spread {
+    fn default() -> Self {
+        Self { attribute: String::new(), weight: 50, targets: Vec::new() }
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "PascalCase")]
+pub struct SpreadTarget {
+    pub value: String,
+    pub percent: u32,
+}
