@@ -1,0 +1,102 @@
+//! Errors that name the member at fault, and stay short whatever the input.
+
+use std::fmt;
+
+use serde::de::{self, Expected, Unexpected};
+use serde_json::Value;
+
+/// How many characters of the input an error repeats.
+const EXCERPT_CHARS: usize = 60;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Error {
+    path: String,
+    cause: String,
+    position: Option<(usize, usize)>,
+}
+
+impl Error {
+    pub(crate) fn new(cause: String) -> Self {
+        Self { path: String::new(), cause, position: None }
+    }
+
+    pub(crate) fn syntax(error: &serde_json::Error) -> Self {
+        let position = Some((error.line(), error.column()));
+        Self { position, ..Self::new(format!("invalid JSON: {error}")) }
+    }
+
+    pub(crate) fn mismatch(expected: impl fmt::Display, found: &Value) -> Self {
+        let found = match found {
+            Value::String(text) => quoted(text),
+            Value::Array(_) => "a list".into(),
+            Value::Object(_) => "an object".into(),
+            scalar => scalar.to_string(),
+        };
+        Self::new(format!("expected {expected}, found {found}"))
+    }
+
+    /// The line and column of a syntax error, counted from 1.
+    pub fn position(&self) -> Option<(usize, usize)> {
+        self.position
+    }
+
+    /// Says that the value at fault lies within the member `name`.
+    #[must_use]
+    pub fn in_member(self, name: &str) -> Self {
+        self.within(name)
+    }
+
+    pub(crate) fn in_item(self, index: usize) -> Self {
+        self.within(&format!("[{index}]"))
+    }
+
+    pub(crate) fn in_entry(self, key: &str) -> Self {
+        self.within(&format!("[{}]", quoted(key)))
+    }
+
+    fn within(self, step: &str) -> Self {
+        let dot = if self.path.is_empty() || self.path.starts_with('[') { "" } else { "." };
+        Self { path: format!("{step}{dot}{}", self.path), ..self }
+    }
+}
+
+fn quoted(text: &str) -> String {
+    match text.char_indices().nth(EXCERPT_CHARS) {
+        Some((end, _)) => format!("{:?}…", &text[..end]),
+        None => format!("{text:?}"),
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.path.as_str() {
+            "" => f.write_str(&self.cause),
+            path => write!(f, "{path}: {}", self.cause),
+        }
+    }
+}
+
+impl std::error::Error for Error {}
+
+impl de::Error for Error {
+    fn custom<T: fmt::Display>(cause: T) -> Self {
+        Self::new(cause.to_string().chars().take(4 * EXCERPT_CHARS).collect())
+    }
+
+    fn invalid_type(found: Unexpected<'_>, expected: &dyn Expected) -> Self {
+        Self::custom(format_args!("expected {expected}, found {found}"))
+    }
+
+    fn unknown_variant(found: &str, variants: &'static [&'static str]) -> Self {
+        let named: Vec<_> = variants.iter().filter(|v| !v.is_empty()).map(|v| quoted(v)).collect();
+        Self::new(format!("expected one of {}, found {}", named.join(", "), quoted(found)))
+    }
+
+    fn missing_field(field: &'static str) -> Self {
+        Self::new(format!("{field} is missing"))
+    }
+
+    fn duplicate_field(field: &'static str) -> Self {
+        Self::new(format!("{field} is given twice, in different letter cases"))
+    }
+}
