@@ -1,1 +1,25 @@
-//! Task drivers and the shim that owns each task.
+//! Task drivers, and the shim that owns each task.
+//!
+//! ```text
+//! agent ──exec, once──▶ spawner ──fork──▶ shim ──fork, exec──▶ task
+//!   └───────── socket in the task's state directory ────┘
+//! ```
+//!
+//! A shim holds one task's process, logs and exit status, and needs neither the agent nor the
+//! spawner once it runs. [`Spawner::launch`] starts a task, and [`recover`] finds it again after
+//! the agent has restarted. The agent never signals a process id: it asks the shim, which is the
+//! task's parent and so cannot mistake another process for it.
+
+mod launch;
+mod protocol;
+pub mod raw_exec;
+mod shim;
+mod signal;
+mod spawner;
+mod state_dir;
+mod task;
+
+pub use launch::{Launch, LaunchError, Logs};
+pub use signal::{Signal, UnknownSignal};
+pub use spawner::Spawner;
+pub use task::{Exit, RecoverError, Recovered, Task, recover};

@@ -1,0 +1,169 @@
+//! A task's processes, from the fork until the last of them is reaped.
+//!
+//! Invariant: a signal goes only to an unreaped child of the shim, whose id cannot be reused, or
+//! to the task's process group through a reference that the kernel holds.
+
+use std::convert::Infallible;
+use std::fs;
+use std::io::{self, PipeReader, PipeWriter};
+use std::os::fd::OwnedFd;
+use std::os::unix::process::ExitStatusExt;
+use std::process::ExitStatus;
+use std::time::SystemTime;
+
+use nix::errno::Errno;
+use nix::sys::signal::SigSet;
+use nix::sys::wait::{self, Id, WaitPidFlag, WaitStatus};
+use nix::unistd::{self, ForkResult, Gid, Pid, Uid};
+
+use super::sys;
+use crate::protocol::{self, Credentials, Orders};
+use crate::{Exit, LaunchError};
+
+pub struct Process {
+    pub pid: Pid,
+    pub started_at: SystemTime,
+    state: State,
+}
+
+enum State {
+    Running {
+        _tripwire: Tripwire,
+    },
+    /// The main process has been reaped, and its descendants are being killed.
+    Ending(ExitStatus),
+}
+
+/// A pipe that kills the task's process group as it closes, so a shim that dies, even by SIGKILL,
+/// takes its task along. Both ends are armed, because either may close first.
+struct Tripwire(PipeReader, PipeWriter);
+
+impl Tripwire {
+    fn arm(&self) -> nix::Result<()> {
+        sys::kill_group_on_hangup(&self.0)?;
+        sys::kill_group_on_hangup(&self.1)
+    }
+}
+
+impl Process {
+    /// Returns once the program runs. Without `output`, the task shares the shim's `/dev/null`.
+    pub fn start(orders: &Orders, output: Option<[OwnedFd; 2]>) -> Result<Self, LaunchError> {
+        let pipe = || io::pipe().map_err(|error| LaunchError::cannot("create a pipe", error));
+        let tripwire = pipe().map(|(reader, writer)| Tripwire(reader, writer))?;
+        let (failure, report) = pipe()?;
+        let started_at = SystemTime::now();
+        let pid = match sys::fork().map_err(|errno| LaunchError::cannot("fork the task", errno))? {
+            ForkResult::Parent { child } => child,
+            ForkResult::Child => {
+                let Err(error) = become_task(orders, output, &tripwire);
+                protocol::send(&report, &error).ok(); // Fails only if the shim has gone.
+                sys::exit(false)
+            }
+        };
+        // A successful `exec` closes the pipe with nothing in it.
+        drop(report);
+        if let Ok(error) = protocol::receive(failure) {
+            wait::waitpid(pid, None).ok();
+            return Err(error);
+        }
+        Ok(Self { pid, started_at, state: State::Running { _tripwire: tripwire } })
+    }
+
+    pub fn signal(&self, signal: i32) -> nix::Result<()> {
+        match self.state {
+            State::Running { .. } => sys::kill(self.pid, signal),
+            State::Ending(_) => Ok(()),
+        }
+    }
+
+    /// Call this whenever a child has ended. Returns the exit once no descendant is left.
+    pub fn reap(&mut self) -> io::Result<Option<Exit>> {
+        loop {
+            match (sys::reap(), &self.state) {
+                (Ok(Some((pid, status))), State::Running { .. }) if pid == self.pid => {
+                    self.state = State::Ending(status);
+                }
+                (Ok(Some(_)), _) => {}
+                (Ok(None), State::Running { .. }) => return Ok(None),
+                (Ok(None), State::Ending(_)) => return kill_children().map(|()| None),
+                (Err(Errno::ECHILD), State::Ending(status)) => return Ok(Some(self.exit(*status))),
+                (Err(errno), _) => return Err(errno.into()),
+            }
+        }
+    }
+
+    fn exit(&self, status: ExitStatus) -> Exit {
+        match status.signal() {
+            Some(signal) => Exit::now_by_signal(signal, self.started_at),
+            None => Exit::now(libc::WEXITSTATUS(status.into_raw()), self.started_at),
+        }
+    }
+}
+
+/// The shim adopts orphans, so each round of this uncovers the next generation.
+fn kill_children() -> io::Result<()> {
+    let peek = WaitPidFlag::WEXITED | WaitPidFlag::WNOHANG | WaitPidFlag::WNOWAIT;
+    for pid in sys::numbered_entries("/proc")?.map(Pid::from_raw) {
+        if wait::waitid(Id::Pid(pid), peek) == Ok(WaitStatus::StillAlive) {
+            // A child that has gained privileges cannot be killed, and is waited for.
+            sys::kill(pid, libc::SIGKILL).ok();
+        }
+    }
+    Ok(())
+}
+
+/// Runs in the forked child.
+fn become_task(
+    orders: &Orders,
+    output: Option<[OwnedFd; 2]>,
+    tripwire: &Tripwire,
+) -> Result<Infallible, LaunchError> {
+    detach(output, orders.credentials.as_ref(), tripwire)
+        .map_err(|errno| LaunchError::cannot("set up the task's process", errno))?;
+
+    // An agent is often shielded from the OOM killer, and its tasks should not inherit that.
+    let score = orders.oom_score_adj.unwrap_or(0);
+    if let Err(error) = fs::write("/proc/self/oom_score_adj", score.to_string())
+        && score != 0
+    {
+        return Err(LaunchError::cannot(format!("set oom_score_adj to {score}"), error));
+    }
+    if let Some(user) = &orders.credentials {
+        switch_user(user).map_err(|errno| {
+            LaunchError::cannot(format!("run as the user {:?}", user.name), errno)
+        })?;
+    }
+    unistd::chdir(&orders.work_dir).map_err(|errno| {
+        LaunchError::cannot(format!("enter the working directory {:?}", orders.work_dir), errno)
+    })?;
+    unistd::execve(&orders.program, &orders.args, &orders.env).map_err(|errno| {
+        // The program itself has been found.
+        let subject = if errno == Errno::ENOENT { "the interpreter or loader of " } else { "" };
+        LaunchError::cannot(format!("run {subject}{:?}", orders.program), errno)
+    })
+}
+
+fn detach(
+    output: Option<[OwnedFd; 2]>,
+    user: Option<&Credentials>,
+    tripwire: &Tripwire,
+) -> nix::Result<()> {
+    unistd::setsid()?;
+    tripwire.arm()?;
+    if let Some([stdout, stderr]) = output {
+        if let Some(user) = user.filter(|_| Uid::effective().is_root()) {
+            // Only a pipe's owner can open it again as `/dev/stdout`.
+            unistd::fchown(&stdout, Some(user.uid.into()), None)?;
+            unistd::fchown(&stderr, Some(user.uid.into()), None)?;
+        }
+        unistd::dup2_stdout(stdout)?;
+        unistd::dup2_stderr(stderr)?;
+    }
+    SigSet::empty().thread_set_mask()
+}
+
+fn switch_user(user: &Credentials) -> nix::Result<()> {
+    unistd::setgroups(&user.groups.iter().copied().map(Gid::from_raw).collect::<Vec<_>>())?;
+    unistd::setgid(user.gid.into())?;
+    unistd::setuid(user.uid.into())
+}
