@@ -2,6 +2,8 @@
 
 use std::io::{self, ErrorKind, IoSlice};
 use std::os::fd::{AsRawFd, OwnedFd, RawFd};
+use std::os::unix::net::UnixListener;
+use std::path::Path;
 use std::process::Stdio;
 use std::sync::Arc;
 
@@ -11,8 +13,9 @@ use tokio::net::UnixStream;
 use tokio::process::Command;
 use tokio::sync::Mutex;
 
+use crate::state_dir::Claim;
 use crate::task::Greeting;
-use crate::{Launch, LaunchError, Task, protocol, shim, state_dir};
+use crate::{Launch, LaunchError, Task, protocol, shim};
 
 /// Launches tasks. Clones share one spawner process, which exits when the last is dropped.
 #[derive(Clone, Debug)]
@@ -46,10 +49,10 @@ impl Spawner {
         }
     }
 
-    async fn fork_shim(&self, state_dir: &std::path::Path) -> Result<UnixStream, LaunchError> {
+    async fn fork_shim(&self, state_dir: &Path) -> Result<UnixStream, LaunchError> {
         let failed =
             |error| LaunchError::transient(format!("cannot reach the task spawner: {error}"));
-        let listener = state_dir::claim(state_dir).await?;
+        let listener = bind(state_dir).await?;
         let (ours, theirs) = socket_pair().map_err(failed)?;
         let sockets = [listener.as_raw_fd(), theirs.as_raw_fd()];
 
@@ -64,6 +67,17 @@ impl Spawner {
         .map_err(failed)?;
         Ok(ours)
     }
+}
+
+/// Makes the socket for a new shim, unless the directory has one.
+async fn bind(state_dir: &Path) -> Result<UnixListener, LaunchError> {
+    let failed = |error| LaunchError::cannot(format!("prepare {state_dir:?}"), error);
+    if let Some(claim) = Claim::take(state_dir).map_err(failed)?
+        && Task::find(state_dir).await.map_err(failed)?.is_none()
+    {
+        return claim.bind_afresh().map_err(failed);
+    }
+    Err(LaunchError::permanent(format!("the task in {state_dir:?} is already running")))
 }
 
 fn start_process() -> io::Result<UnixStream> {

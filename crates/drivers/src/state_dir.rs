@@ -15,7 +15,6 @@ use nix::errno::Errno;
 use nix::fcntl::{Flock, FlockArg};
 use tokio::net::UnixStream;
 
-use crate::LaunchError;
 use crate::protocol::{self, Record};
 
 pub const SOCKET: &str = "shim.sock";
@@ -26,44 +25,37 @@ pub fn path_of(file: &impl AsRawFd) -> PathBuf {
     format!("/proc/self/fd/{}", file.as_raw_fd()).into()
 }
 
-/// Clears the directory for a new run, and returns the socket for its shim.
-pub async fn claim(path: &Path) -> Result<UnixListener, LaunchError> {
-    let failed = |error| LaunchError::cannot(format!("prepare {path:?}"), error);
-    let taken = || LaunchError::permanent(format!("the task in {path:?} is already running"));
+/// The sole right to launch in a directory, until it is dropped.
+pub struct Claim(Flock<File>);
 
-    DirBuilder::new().recursive(true).mode(0o700).create(path).map_err(failed)?;
-    let dir = match Flock::lock(File::open(path).map_err(failed)?, FlockArg::LockExclusiveNonblock)
-    {
-        Ok(dir) => dir,
-        Err((_, Errno::EWOULDBLOCK)) => return Err(taken()),
-        Err((_, errno)) => return Err(failed(errno.into())),
-    };
-    if dial(&dir).await.map_err(failed)?.is_some() {
-        return Err(taken());
+impl Claim {
+    /// Creates the directory if it is missing. Nothing, if another launch has the claim.
+    pub fn take(path: &Path) -> io::Result<Option<Self>> {
+        DirBuilder::new().recursive(true).mode(0o700).create(path)?;
+        match Flock::lock(File::open(path)?, FlockArg::LockExclusiveNonblock) {
+            Ok(dir) => Ok(Some(Self(dir))),
+            Err((_, Errno::EWOULDBLOCK)) => Ok(None),
+            Err((_, errno)) => Err(errno.into()),
+        }
     }
-    bind_afresh(&path_of(&*dir)).map_err(failed)
+
+    /// Forgets the earlier run, which must have ended, and returns the socket for the next shim.
+    pub fn bind_afresh(self) -> io::Result<UnixListener> {
+        let dir = path_of(&*self.0);
+        for name in [EXIT_FILE, SOCKET] {
+            if_present(fs::remove_file(dir.join(name)))?;
+        }
+        let listener = UnixListener::bind(dir.join(SOCKET))?;
+        fs::set_permissions(dir.join(SOCKET), Permissions::from_mode(0o600))?;
+        Ok(listener)
+    }
 }
 
-fn bind_afresh(dir: &Path) -> io::Result<UnixListener> {
-    for name in [EXIT_FILE, SOCKET] {
-        if_present(fs::remove_file(dir.join(name)))?;
-    }
-    let listener = UnixListener::bind(dir.join(SOCKET))?;
-    fs::set_permissions(dir.join(SOCKET), Permissions::from_mode(0o600))?;
-    Ok(listener)
-}
-
-/// Connects to the directory's shim, if it has one.
+/// Connects to the directory's socket, if it is alive.
 pub async fn connect(path: &Path) -> io::Result<Option<UnixStream>> {
-    match if_present(File::open(path))? {
-        Some(dir) => dial(&dir).await,
-        None => Ok(None),
-    }
-}
-
-async fn dial(dir: &File) -> io::Result<Option<UnixStream>> {
     use ErrorKind::{ConnectionRefused, ConnectionReset};
-    match UnixStream::connect(path_of(dir).join(SOCKET)).await {
+    let Some(dir) = if_present(File::open(path))? else { return Ok(None) };
+    match UnixStream::connect(path_of(&dir).join(SOCKET)).await {
         Err(error) if matches!(error.kind(), ConnectionRefused | ConnectionReset) => Ok(None),
         other => if_present(other),
     }

@@ -2,6 +2,7 @@
 
 use std::io;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use serde::{Deserialize, Serialize};
@@ -40,10 +41,15 @@ impl Exit {
 }
 
 /// A task that has started. Dropping this leaves it running.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Task {
     pid: u32,
     started_at: SystemTime,
+    shim: Arc<Connection>,
+}
+
+#[derive(Debug)]
+struct Connection {
     state_dir: PathBuf,
     requests: Mutex<OwnedWriteHalf>,
     events: Mutex<Events>,
@@ -65,15 +71,26 @@ impl Task {
             Some(Event::Running { pid, started_at }) => Ok(Greeting::Running(Self {
                 pid,
                 started_at,
-                state_dir,
-                requests: Mutex::new(requests),
-                events: Mutex::new(events),
-                exit: OnceCell::new(),
+                shim: Arc::new(Connection {
+                    state_dir,
+                    requests: Mutex::new(requests),
+                    events: Mutex::new(events),
+                    exit: OnceCell::new(),
+                }),
             })),
             Some(Event::Failed(error)) => Ok(Greeting::Failed(error)),
             Some(other) => Err(io::Error::other(format!("the shim began with {other:?}"))),
             None => Ok(Greeting::HungUp),
         }
+    }
+
+    /// The task that runs in a state directory, once any launch there has ended.
+    pub(crate) async fn find(state_dir: &Path) -> io::Result<Option<Self>> {
+        let Some(shim) = state_dir::connect(state_dir).await? else { return Ok(None) };
+        Ok(match Self::attach(shim, state_dir.to_owned()).await? {
+            Greeting::Running(task) => Some(task),
+            Greeting::Failed(_) | Greeting::HungUp => None,
+        })
     }
 
     /// The main process, for display and statistics. Signals go through [`Self::signal`].
@@ -88,14 +105,14 @@ impl Task {
     /// Waits until all of the task's processes have ended and its output is in the logs.
     /// Cancel-safe, and gives every caller the same answer.
     pub async fn wait(&self) -> Exit {
-        *self.exit.get_or_init(|| self.read_exit()).await
+        *self.shim.exit.get_or_init(|| self.read_exit()).await
     }
 
     /// Signals the main process. Does nothing once that has ended.
     pub async fn signal(&self, signal: Signal) {
         let sent = async {
             let frame = protocol::encode(&Request::Signal(signal.number()))?;
-            self.requests.lock().await.write_all(&frame).await
+            self.shim.requests.lock().await.write_all(&frame).await
         };
         if let Err(error) = sent.await {
             tracing::debug!(pid = self.pid, %signal, %error, "the task ended before its signal");
@@ -118,14 +135,14 @@ impl Task {
     }
 
     async fn read_exit(&self) -> Exit {
-        let mut events = self.events.lock().await;
+        let mut events = self.shim.events.lock().await;
         while let Some(event) = events.next().await {
             match event {
                 Ok(Event::Exited(exit)) => return exit,
                 other => tracing::warn!(pid = self.pid, "the task's shim reports {other:?}"),
             }
         }
-        match state_dir::read_record(&self.state_dir) {
+        match state_dir::read_record(&self.shim.state_dir) {
             Ok(Some(Record::Exited(exit))) if exit.started_at == self.started_at => exit,
             _ => Exit { shim_lost: true, ..Exit::now_by_signal(libc::SIGKILL, self.started_at) },
         }
@@ -174,10 +191,7 @@ pub struct RecoverError {
 /// for its outcome.
 pub async fn recover(state_dir: &Path) -> Result<Recovered, RecoverError> {
     let failed = |cause| RecoverError { state_dir: state_dir.to_owned(), cause };
-    if let Some(shim) = state_dir::connect(state_dir).await.map_err(failed)?
-        && let Greeting::Running(task) =
-            Task::attach(shim, state_dir.to_owned()).await.map_err(failed)?
-    {
+    if let Some(task) = Task::find(state_dir).await.map_err(failed)? {
         return Ok(Recovered::Running(task));
     }
     Ok(match state_dir::read_record(state_dir).map_err(failed)? {

@@ -36,10 +36,7 @@ pub fn run(listener: UnixListener, agent: UnixStream) -> io::Result<()> {
             let exit = shim.supervise(&listener)?;
             shim.finish(exit, listener)
         }
-        Err(error) => {
-            drop(listener); // The agent may launch again as soon as it hears.
-            protocol::send(&agent, &Event::Failed(error))
-        }
+        Err(error) => protocol::send(&agent, &Event::Failed(error)),
     }
 }
 
