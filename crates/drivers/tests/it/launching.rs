@@ -133,9 +133,15 @@ async fn a_shim_has_its_own_session_and_little_memory_and_leaves_no_zombie() {
     let pid = Pid::from_raw(shim.try_into().unwrap());
     assert_eq!(nix::unistd::getsid(Some(pid)), Ok(pid));
 
-    let maps = fs::read_to_string(format!("/proc/{shim}/smaps_rollup")).unwrap();
-    let dirty = maps.lines().find_map(|line| line.strip_prefix("Private_Dirty:")).unwrap();
-    let kilobytes: usize = dirty.trim_end_matches("kB").trim().parse().unwrap();
+    // Only writable mappings count: a binary that has just been built is dirty too.
+    let (mut writable, mut kilobytes) = (false, 0);
+    for line in fs::read_to_string(format!("/proc/{shim}/smaps")).unwrap().lines() {
+        match line.split_whitespace().collect::<Vec<_>>()[..] {
+            [range, mode, ..] if range.contains('-') => writable = mode.contains('w'),
+            ["Private_Dirty:", size, _] if writable => kilobytes += size.parse::<usize>().unwrap(),
+            _ => {}
+        }
+    }
     let page = nix::unistd::sysconf(nix::unistd::SysconfVar::PAGE_SIZE).unwrap().unwrap();
     assert!(kilobytes * 1024 / page as usize <= 32, "the shim has written to {kilobytes} kB");
 
