@@ -1,1 +1,47 @@
 //! A typed client for the HTTP API of Decamp and Nomad.
+//!
+//! Start from a [`Client`], and pick a family of routes such as [`Client::nodes`]. Reads take
+//! [`QueryOptions`] and return a [`Reply`]; writes take [`WriteOptions`]. Calls need a Tokio runtime.
+//!
+//! ```no_run
+//! use std::time::Duration;
+//!
+//! use decamp_api::nodes::{Deadline, DrainRequest};
+//! use decamp_api::{Client, WriteOptions, monitor::MonitorOptions};
+//!
+//! # async fn drain(id: &str) -> decamp_api::Result<()> {
+//! let nodes = Client::from_env()?.nodes();
+//! let request = DrainRequest::start(Deadline::After(Duration::from_secs(600)));
+//! let update = nodes.drain(id, &request, &WriteOptions::new()).await?;
+//!
+//! let mut monitor = nodes.monitor_drain(id, update.index, &MonitorOptions::new());
+//! while let Some(message) = monitor.next().await {
+//!     println!("{}", message?);
+//! }
+//! # Ok(())
+//! # }
+//! ```
+//!
+//! # Compatibility
+//! Records are `#[non_exhaustive]`, and members that a server leaves out take their default.
+//! A status that this version does not know arrives as its enum's `Other` variant.
+//! [`Client::get_json`] reads whatever the types here do not cover.
+
+#![warn(missing_docs)]
+
+pub mod agent;
+pub mod allocations;
+mod client;
+mod decode;
+pub mod deployments;
+mod error;
+pub mod evaluations;
+pub mod jobs;
+pub mod monitor;
+pub mod nodes;
+mod options;
+pub mod services;
+
+pub use client::Client;
+pub use error::{Error, Result};
+pub use options::{QueryMeta, QueryOptions, Reply, WriteOptions};

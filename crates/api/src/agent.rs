@@ -1,0 +1,49 @@
+//! The agent that the client talks to, and the leader that it knows.
+
+use serde_json::Value;
+
+use crate::{Client, QueryOptions, Result};
+
+/// The routes about the agent itself; see [`Client::agent`].
+#[derive(Clone, Debug)]
+pub struct Agent(pub(crate) Client);
+
+impl Agent {
+    /// Asks the agent about itself (`/v1/agent/self`).
+    pub async fn info(&self, options: &QueryOptions) -> Result<AgentInfo> {
+        let mut json = self.0.get_json(&["agent", "self"], options).await?.value;
+        let text = |pointer| json.pointer(pointer).and_then(Value::as_str).map(str::to_owned);
+        Ok(AgentInfo {
+            name: text("/config/NodeName").unwrap_or_default(),
+            region: text("/config/Region").unwrap_or_default(),
+            datacenter: text("/config/Datacenter").unwrap_or_default(),
+            version: text("/config/Version/Version").unwrap_or_default(),
+            node_id: text("/stats/client/node_id"),
+            config: json.get_mut("config").map(Value::take).unwrap_or_default(),
+        })
+    }
+
+    /// The RPC address of the leader, if there is one (`/v1/status/leader`).
+    pub async fn leader(&self, options: &QueryOptions) -> Result<Option<String>> {
+        let address = self.0.get::<String>(&["status", "leader"], options).await?.value;
+        Ok(Some(address).filter(|address| !address.is_empty()))
+    }
+}
+
+/// What an agent says about itself.
+#[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct AgentInfo {
+    /// Its name.
+    pub name: String,
+    /// Its region.
+    pub region: String,
+    /// Its datacenter.
+    pub datacenter: String,
+    /// Its version.
+    pub version: String,
+    /// Its node, if it is a client.
+    pub node_id: Option<String>,
+    /// Its configuration.
+    pub config: Value,
+}

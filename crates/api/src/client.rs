@@ -1,0 +1,299 @@
+//! The connection to an agent: the only code that knows the HTTP library.
+
+use std::net::IpAddr;
+use std::time::Duration;
+
+use reqwest::header::{HeaderMap, HeaderValue};
+use reqwest::{Method, RequestBuilder, Url};
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use crate::agent::Agent;
+use crate::allocations::Allocations;
+use crate::deployments::Deployments;
+use crate::evaluations::Evaluations;
+use crate::jobs::Jobs;
+use crate::nodes::Nodes;
+use crate::options::{Scope, Token};
+use crate::services::Services;
+use crate::{Error, QueryMeta, QueryOptions, Reply, Result, WriteOptions, decode};
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
+
+/// A client of one agent. Clones are cheap, and share their connections.
+#[derive(Clone, Debug)]
+pub struct Client {
+    http: reqwest::Client,
+    base: Url,
+    scope: Scope,
+    timeout: Duration,
+}
+
+impl Client {
+    /// Where an agent listens unless it is configured otherwise.
+    pub const DEFAULT_ADDRESS: &str = "http://127.0.0.1:4646";
+
+    /// A client of the agent at `address`, such as `http://10.0.0.1:4646`. It connects when used.
+    ///
+    /// # Errors
+    /// If `address` is not an `http://` URL.
+    pub fn new(address: &str) -> Result<Self> {
+        let invalid =
+            |why: &str| Error::invalid(format!("cannot use the address {address:?}: {why}"));
+        let base = match Url::parse(address) {
+            Ok(url) if url.scheme() == "http" => url,
+            Ok(url) if url.scheme() == "https" => {
+                return Err(invalid("this version does not speak TLS"));
+            }
+            _ => return Err(invalid("it must look like http://host:4646")),
+        };
+        // A redirect would carry the token to a host that the caller never named.
+        let mut http = reqwest::Client::builder()
+            .redirect(reqwest::redirect::Policy::none())
+            .connect_timeout(CONNECT_TIMEOUT);
+        if is_loopback(&base) {
+            http = http.no_proxy();
+        }
+        let http = http.build().map_err(|error| invalid(&root_cause(&error)))?;
+        Ok(Self { http, base, scope: Scope::default(), timeout: DEFAULT_TIMEOUT })
+    }
+
+    /// A client set up by `NOMAD_ADDR`, `NOMAD_TOKEN`, `NOMAD_NAMESPACE` and `NOMAD_REGION`.
+    ///
+    /// # Errors
+    /// If `NOMAD_ADDR` is set to anything but an `http://` URL.
+    pub fn from_env() -> Result<Self> {
+        let var = |name| std::env::var(name).ok().filter(|value| !value.is_empty());
+        let scope = Scope {
+            namespace: var("NOMAD_NAMESPACE"),
+            region: var("NOMAD_REGION"),
+            token: var("NOMAD_TOKEN").map(Token),
+        };
+        Ok(Self {
+            scope,
+            ..Self::new(var("NOMAD_ADDR").as_deref().unwrap_or(Self::DEFAULT_ADDRESS))?
+        })
+    }
+
+    /// Sends this ACL token with every request.
+    #[must_use]
+    pub fn with_token(mut self, token: impl Into<String>) -> Self {
+        self.scope.token = Some(Token(token.into()));
+        self
+    }
+
+    /// Works in this namespace unless a request names another.
+    #[must_use]
+    pub fn with_namespace(mut self, namespace: impl Into<String>) -> Self {
+        self.scope.namespace = Some(namespace.into());
+        self
+    }
+
+    /// Works in this region unless a request names another.
+    #[must_use]
+    pub fn with_region(mut self, region: impl Into<String>) -> Self {
+        self.scope.region = Some(region.into());
+        self
+    }
+
+    /// How long a request may take, beyond the wait of a blocking query; a minute by default.
+    #[must_use]
+    pub fn with_timeout(mut self, timeout: Duration) -> Self {
+        self.timeout = timeout;
+        self
+    }
+
+    /// The agent's scheme, host and port.
+    pub fn address(&self) -> String {
+        self.base.origin().ascii_serialization()
+    }
+
+    /// The routes about the agent itself.
+    pub fn agent(&self) -> Agent {
+        Agent(self.clone())
+    }
+
+    /// The routes about allocations.
+    pub fn allocations(&self) -> Allocations {
+        Allocations(self.clone())
+    }
+
+    /// The routes about deployments.
+    pub fn deployments(&self) -> Deployments {
+        Deployments(self.clone())
+    }
+
+    /// The routes about evaluations.
+    pub fn evaluations(&self) -> Evaluations {
+        Evaluations(self.clone())
+    }
+
+    /// The routes about jobs.
+    pub fn jobs(&self) -> Jobs {
+        Jobs(self.clone())
+    }
+
+    /// The routes about nodes and their drains.
+    pub fn nodes(&self) -> Nodes {
+        Nodes(self.clone())
+    }
+
+    /// The routes about registered services.
+    pub fn services(&self) -> Services {
+        Services(self.clone())
+    }
+
+    /// Reads any route as the server wrote it. `["node", id]` is `/v1/node/:id`.
+    pub async fn get_json(&self, path: &[&str], options: &QueryOptions) -> Result<Reply<Value>> {
+        let request = self.request(Method::GET, path, &options.scope)?.query(&options.pairs());
+        self.send(request.timeout(self.timeout.saturating_add(options.longest_hold())), path).await
+    }
+
+    pub(crate) async fn get<T>(&self, path: &[&str], options: &QueryOptions) -> Result<Reply<T>>
+    where
+        T: DeserializeOwned + Default,
+    {
+        let Reply { value, meta } = self.get_json(path, options).await?;
+        Ok(Reply { value: typed(value, path)?, meta })
+    }
+
+    pub(crate) async fn put<T>(
+        &self,
+        path: &[&str],
+        body: &Value,
+        options: &WriteOptions,
+    ) -> Result<T>
+    where
+        T: DeserializeOwned + Default,
+    {
+        let request = self.request(Method::PUT, path, &options.scope)?.json(body);
+        typed(self.send(request, path).await?.value, path)
+    }
+
+    pub(crate) async fn delete<T>(
+        &self,
+        path: &[&str],
+        params: &[(&str, String)],
+        options: &WriteOptions,
+    ) -> Result<T>
+    where
+        T: DeserializeOwned + Default,
+    {
+        let request = self.request(Method::DELETE, path, &options.scope)?.query(params);
+        typed(self.send(request, path).await?.value, path)
+    }
+
+    /// A write that has neither a body nor a result.
+    pub(crate) async fn trigger(
+        &self,
+        path: &[&str],
+        params: &[(&str, &str)],
+        options: &WriteOptions,
+    ) -> Result<()> {
+        let request = self.request(Method::PUT, path, &options.scope)?.query(params);
+        self.send(request, path).await.map(drop)
+    }
+
+    fn request(&self, method: Method, path: &[&str], scope: &Scope) -> Result<RequestBuilder> {
+        // These would vanish from the URL, and the request would reach another route.
+        if let Some(id) = path.iter().find(|segment| matches!(**segment, "" | "." | "..")) {
+            return Err(Error::invalid(format!("{id:?} is not a valid id")));
+        }
+        let mut url = self.base.clone();
+        if let Ok(mut segments) = url.path_segments_mut() {
+            segments.pop_if_empty().push("v1").extend(path);
+        }
+        let mut request = self.http.request(method, url).timeout(self.timeout).query(&[
+            ("namespace", scope.namespace.as_ref().or(self.scope.namespace.as_ref())),
+            ("region", scope.region.as_ref().or(self.scope.region.as_ref())),
+        ]);
+        if let Some(Token(token)) = scope.token.as_ref().or(self.scope.token.as_ref()) {
+            let mut token = HeaderValue::from_str(token)
+                .map_err(|_| Error::invalid("the token holds a control character"))?;
+            token.set_sensitive(true);
+            request = request.header("X-Nomad-Token", token);
+        }
+        Ok(request)
+    }
+
+    async fn send(&self, request: RequestBuilder, path: &[&str]) -> Result<Reply<Value>> {
+        let unreachable =
+            |error| Error::Unreachable { address: self.address(), reason: root_cause(&error) };
+        let response = request.send().await.map_err(unreachable)?;
+        let (status, meta) = (response.status(), query_meta(response.headers()));
+        let body = response.bytes().await.map_err(unreachable)?;
+        if !status.is_success() {
+            let message = match String::from_utf8_lossy(&body).trim() {
+                "" => status.canonical_reason().unwrap_or("no reason given").to_owned(),
+                text => text.to_owned(),
+            };
+            return Err(Error::Refused { status: status.as_u16(), message });
+        }
+        let value = match body.trim_ascii() {
+            [] => Value::Null,
+            json => serde_json::from_slice(json).map_err(|error| malformed(path, &error))?,
+        };
+        Ok(Reply { value, meta })
+    }
+}
+
+pub(crate) fn typed<T: DeserializeOwned + Default>(json: Value, path: &[&str]) -> Result<T> {
+    decode::lenient(json).map_err(|error| malformed(path, &error))
+}
+
+fn malformed(path: &[&str], error: &serde_json::Error) -> Error {
+    Error::Malformed { path: format!("/v1/{}", path.join("/")), reason: error.to_string() }
+}
+
+fn query_meta(headers: &HeaderMap) -> QueryMeta {
+    let text = |name| headers.get(name).and_then(|value| str::from_utf8(value.as_bytes()).ok());
+    let number = |name| text(name).and_then(|text| text.parse().ok()).unwrap_or(0);
+    QueryMeta {
+        index: number("X-Nomad-Index"),
+        last_contact: Duration::from_millis(number("X-Nomad-LastContact")),
+        known_leader: text("X-Nomad-KnownLeader") == Some("true"),
+        next_token: text("X-Nomad-NextToken").filter(|token| !token.is_empty()).map(Into::into),
+    }
+}
+
+fn is_loopback(url: &Url) -> bool {
+    let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
+    host == "localhost" || host.parse().is_ok_and(|ip: IpAddr| ip.is_loopback())
+}
+
+fn root_cause(error: &reqwest::Error) -> String {
+    let mut cause: &dyn std::error::Error = error;
+    while let Some(deeper) = cause.source() {
+        cause = deeper;
+    }
+    cause.to_string()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn ids_are_escaped_and_a_request_overrides_the_clients_scope() {
+        let client = Client::new("http://127.0.0.1:1/proxy/").unwrap();
+        let client = client.with_namespace("a").with_region("eu").with_token("hush");
+        let scope = WriteOptions::new().namespace("b").scope;
+        let request =
+            client.request(Method::GET, &["job", "x/y?#"], &scope).unwrap().build().unwrap();
+        assert_eq!(
+            request.url().as_str(),
+            "http://127.0.0.1:1/proxy/v1/job/x%2Fy%3F%23?namespace=b&region=eu"
+        );
+        assert_eq!(request.headers()["X-Nomad-Token"], "hush");
+        assert!(!format!("{client:?}").contains("hush"));
+        assert!(client.request(Method::DELETE, &["job", ".."], &scope).is_err());
+    }
+
+    #[test]
+    fn an_unusable_address_says_why() {
+        let error = |address| Client::new(address).unwrap_err().to_string();
+        assert!(error("https://127.0.0.1:4646").contains("TLS"));
+        assert!(error("localhost:4646").contains("http://host:4646"));
+    }
+}
