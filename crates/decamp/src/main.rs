@@ -3,6 +3,7 @@
 //! Nothing here starts a thread or a runtime: the agent forks before it starts its own.
 
 mod cli;
+mod demo;
 
 use std::process::ExitCode;
 
@@ -20,6 +21,10 @@ struct Decamp {
 enum Command {
     #[command(flatten)]
     Cli(cli::Command),
+    /// Start a local cluster, and drain a node while its web service is under load
+    Demo(demo::Args),
+    #[command(hide = true)]
+    DemoWeb(demo::web::Args),
 }
 
 fn main() -> ExitCode {
@@ -29,5 +34,7 @@ fn main() -> ExitCode {
     };
     cli::exit_code(match command {
         Command::Cli(command) => cli::run(command),
+        Command::Demo(args) => demo::run(args),
+        Command::DemoWeb(args) => demo::web::run(args),
     })
 }

@@ -24,6 +24,18 @@ pub fn parse<T: Parser>(words: impl IntoIterator<Item = OsString>) -> Result<T, 
     })
 }
 
+/// Parses the value of a flag such as `-meta key=value`.
+pub fn key_value(text: &str) -> Result<(String, String), &'static str> {
+    let (key, value) =
+        text.split_once('=').filter(|(key, _)| !key.is_empty()).ok_or("expected KEY=VALUE")?;
+    Ok((key.to_owned(), value.to_owned()))
+}
+
+/// How many switches are on. Clap's own conflicts would count `-force=false` too.
+pub fn count(switches: impl IntoIterator<Item = bool>) -> usize {
+    switches.into_iter().filter(|&on| on).count()
+}
+
 fn try_parse<T: Parser>(words: impl IntoIterator<Item = OsString>) -> Result<T, clap::Error> {
     let mut command = go_style(T::command());
     let words = double_dashes(&command, words.into_iter());
@@ -48,7 +60,10 @@ fn go_style(command: Command) -> Command {
 }
 
 /// Rewrites `-name` to `--name`, except in a flag's value and in words passed on to a task.
-fn double_dashes(mut command: &Command, mut words: impl Iterator<Item = OsString>) -> Vec<OsString> {
+fn double_dashes(
+    mut command: &Command,
+    mut words: impl Iterator<Item = OsString>,
+) -> Vec<OsString> {
     let mut rewritten = Vec::from_iter(words.next());
     while let Some(word) = words.next() {
         let text = word.to_str().unwrap_or_default();
@@ -89,7 +104,8 @@ fn single_dashes(text: &str) -> String {
         let mut short = line.replace("[=<BOOL>]", "");
         for before in [" ", "'", "[", "<", "|"] {
             for letter in 'a'..='z' {
-                short = short.replace(&format!("{before}--{letter}"), &format!("{before}-{letter}"));
+                short =
+                    short.replace(&format!("{before}--{letter}"), &format!("{before}-{letter}"));
             }
         }
         let flag_at = short.len() - short.trim_start().len();
@@ -144,7 +160,10 @@ mod tests {
 
     #[test]
     fn values_that_look_like_flags_are_left_alone() {
-        assert_eq!(read("-m -yes").unwrap(), Sample { message: Some("-yes".into()), ..Sample::default() });
+        assert_eq!(
+            read("-m -yes").unwrap(),
+            Sample { message: Some("-yes".into()), ..Sample::default() }
+        );
         assert_eq!(read("-- -yes").unwrap().node.as_deref(), Some("-yes"));
         assert_eq!(read("-").unwrap().node.as_deref(), Some("-"));
     }

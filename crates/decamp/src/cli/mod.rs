@@ -1,26 +1,74 @@
 //! The commands that talk to a cluster, one file a command.
+//!
+//! A command is a clap `Args` and an `async fn run`. It reaches the cluster only through
+//! `decamp_api`, and the terminal only through `output`.
 
+mod alloc;
+mod connection;
+pub mod drain_display;
 pub mod flags;
+pub mod format;
+mod job;
+mod lookup;
+mod node;
+pub mod output;
+mod status;
+pub mod watch;
 
 use std::process::ExitCode;
 
+use anyhow::{Context, Result};
+
+use self::output::say;
+
 #[derive(clap::Subcommand)]
 pub enum Command {
+    /// Run, inspect and stop jobs
+    #[command(subcommand)]
+    Job(job::Command),
+    /// Inspect and drain nodes
+    #[command(subcommand)]
+    Node(node::Command),
+    /// Inspect allocations
+    #[command(subcommand)]
+    Alloc(alloc::Command),
+    /// Short for `job run`
+    Run(job::run::Args),
+    /// Short for `job stop`
+    Stop(job::stop::Args),
+    /// Show the job, node or allocation that an id names, or list the jobs
+    Status(status::Args),
     /// Print the version
     Version,
 }
 
-pub fn run(command: Command) -> anyhow::Result<ExitCode> {
-    match command {
-        Command::Version => println!("Decamp v{}", env!("CARGO_PKG_VERSION")),
-    }
-    Ok(ExitCode::SUCCESS)
+pub fn run(command: Command) -> Result<ExitCode> {
+    block_on(async {
+        match command {
+            Command::Job(command) => job::run(command).await,
+            Command::Node(command) => node::run(command).await,
+            Command::Alloc(command) => alloc::run(command).await,
+            Command::Run(args) => job::run::run(args).await,
+            Command::Stop(args) => job::stop::run(args).await,
+            Command::Status(args) => status::run(args).await,
+            Command::Version => {
+                say!("Decamp v{}", env!("CARGO_PKG_VERSION"));
+                Ok(ExitCode::SUCCESS)
+            }
+        }
+    })
+}
+
+/// Runs a command on this thread alone.
+pub fn block_on(command: impl Future<Output = Result<ExitCode>>) -> Result<ExitCode> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+    runtime.context("cannot start the runtime")?.block_on(command)
 }
 
 /// Prints a command's error, if any, and gives the code to exit with.
-pub fn exit_code(result: anyhow::Result<ExitCode>) -> ExitCode {
-    result.unwrap_or_else(|error| {
-        eprintln!("Error: {error:#}");
+pub fn exit_code(result: Result<ExitCode>) -> ExitCode {
+    result.and_then(|code| output::check().map(|()| code)).unwrap_or_else(|error| {
+        output::complain(&format!("Error: {error:#}"));
         ExitCode::FAILURE
     })
 }

@@ -1,0 +1,130 @@
+//! `alloc status`
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+use decamp_api::QueryOptions;
+use decamp_api::allocations::{Allocation, TaskState};
+
+use crate::cli::connection::Connection;
+use crate::cli::format::{self, Detail};
+use crate::cli::lookup;
+use crate::cli::output::{self, Table};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The allocation's id, or the start of it
+    pub allocation: Option<String>,
+    /// Print JSON, as the API returns it
+    #[arg(long)]
+    pub json: bool,
+    /// Show one line for each task
+    #[arg(long)]
+    pub short: bool,
+    #[command(flatten)]
+    pub detail: Detail,
+    #[command(flatten)]
+    pub connection: Connection,
+}
+
+pub async fn run(args: Args) -> Result<ExitCode> {
+    let (client, now) = (args.connection.client()?, QueryOptions::new());
+    match &args.allocation {
+        None if args.json => output::json(&client.get_json(&["allocations"], &now).await?.value),
+        None => super::table(&client.allocations().list(&now).await?.value, args.detail).print(),
+        Some(prefix) => {
+            let found = lookup::allocation(&client, prefix).await?;
+            let now = now.namespace(found.namespace);
+            if args.json {
+                output::json(&client.get_json(&["allocation", &found.id], &now).await?.value);
+            } else {
+                show(&client.allocations().info(&found.id, &now).await?.value, &args);
+            }
+        }
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+fn show(alloc: &Allocation, args: &Args) {
+    output::fields(overview(alloc, args.detail));
+    if let Some(resources) = alloc.resources.as_ref().filter(|it| !it.shared.ports.is_empty()) {
+        output::heading("Allocation Addresses");
+        let mut table = Table::new(&["Label", "Address"]);
+        for port in &resources.shared.ports {
+            table.row(&[&port.label, &format::address(&port.host_ip, port.value)]);
+        }
+        table.print();
+    }
+    if args.short {
+        output::heading("Tasks");
+        let mut table = Table::new(&["Name", "State", "Last Event", "Time"]);
+        for (name, task) in &alloc.task_states {
+            let last = task.events.last().cloned().unwrap_or_default();
+            table.row(&[name, &task.state, &last.kind, &format::time(last.time)]);
+        }
+        table.print();
+    } else {
+        alloc.task_states.iter().for_each(|(name, task)| show_task(alloc, name, task));
+    }
+}
+
+fn overview(alloc: &Allocation, detail: Detail) -> Vec<(&'static str, String)> {
+    let mut fields = vec![
+        ("ID", alloc.id.clone()),
+        ("Eval ID", detail.id(&alloc.eval_id).to_owned()),
+        ("Name", alloc.name.clone()),
+        ("Node ID", detail.id(&alloc.node_id).to_owned()),
+        ("Node Name", alloc.node_name.clone()),
+        ("Job ID", alloc.job_id.clone()),
+        ("Job Version", alloc.job_version().to_string()),
+        ("Client Status", alloc.client_status.to_string()),
+        ("Client Description", alloc.client_description.clone()),
+        ("Desired Status", alloc.desired_status.to_string()),
+        ("Desired Description", alloc.desired_description.clone()),
+        ("Created", detail.ago(alloc.create_time)),
+        ("Modified", detail.ago(alloc.modify_time)),
+    ];
+    let links = [
+        ("Previous Alloc ID", &alloc.previous_allocation),
+        ("Replacement Alloc ID", &alloc.next_allocation),
+        ("Deployment ID", &alloc.deployment_id),
+    ];
+    for (name, id) in links {
+        fields.extend(id.as_ref().map(|id| (name, detail.id(id).to_owned())));
+    }
+    if let Some(verdict) = &alloc.deployment_status {
+        let health =
+            verdict.healthy.map_or("unset", |good| if good { "healthy" } else { "unhealthy" });
+        fields.push(("Deployment Health", health.to_owned()));
+        fields.extend(verdict.canary.then(|| ("Canary", "true".to_owned())));
+    }
+    fields
+}
+
+fn show_task(alloc: &Allocation, name: &str, task: &TaskState) {
+    output::heading(&format!("Task {name:?} is \"{}\"", task.state));
+    if let Some((all, own)) =
+        alloc.resources.as_ref().and_then(|all| Some((all, all.tasks.get(name)?)))
+    {
+        let mut table = Table::new(&["CPU", "Memory", "Disk"]);
+        table.row(&[
+            &format!("{} MHz", own.cpu_mhz),
+            &format::mebibytes(own.memory_mb),
+            &format::mebibytes(all.shared.disk_mb),
+        ]);
+        table.print();
+    }
+    output::heading("Task Events:");
+    output::fields([
+        ("Started At", format::time(task.started_at)),
+        ("Finished At", format::time(task.finished_at)),
+        ("Total Restarts", task.restarts.to_string()),
+        ("Last Restart", format::time(task.last_restart)),
+    ]);
+    output::heading("Recent Events:");
+    let mut table = Table::new(&["Time", "Type", "Description"]);
+    for event in task.events.iter().rev() {
+        table.row(&[&format::time(event.time), &event.kind, &event.display_message]);
+    }
+    table.print();
+}

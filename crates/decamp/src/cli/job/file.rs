@@ -1,0 +1,71 @@
+//! Reading a job file, with its variables.
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use decamp_jobspec::{ParseOptions, Source};
+use serde_json::Value;
+
+use crate::cli::flags;
+
+#[derive(clap::Args)]
+pub struct JobFile {
+    /// The job file, or `-` for standard input
+    file: PathBuf,
+    /// The file is the API's JSON, as -output prints it
+    #[arg(long)]
+    json: bool,
+    /// Set a variable of the file
+    #[arg(long, value_name = "NAME=VALUE", value_parser = flags::key_value)]
+    var: Vec<(String, String)>,
+    /// Read variables from a file
+    #[arg(long, value_name = "PATH")]
+    var_file: Vec<PathBuf>,
+    /// With `=false`, let a variable file set variables that the job lacks
+    #[arg(long, default_value = "true")]
+    hcl2_strict: bool,
+}
+
+impl JobFile {
+    /// The job as the API takes it, holding only what the file says.
+    pub fn read(&self) -> Result<Value> {
+        let source = if self.file == Path::new("-") {
+            Source::new(
+                "<stdin>",
+                io::read_to_string(io::stdin()).context("cannot read standard input")?,
+            )
+        } else {
+            read(&self.file)?
+        };
+        let is_json = source.text().trim_start().starts_with('{');
+        ensure!(
+            is_json || !self.json,
+            "{} is not a JSON object; leave out -json for HCL",
+            source.name()
+        );
+        ensure!(
+            !is_json || self.var.is_empty() && self.var_file.is_empty(),
+            "a JSON job has no variables to set"
+        );
+
+        let env = std::env::vars_os().filter_map(|(name, value)| {
+            Some((name.into_string().ok()?, value.into_string().ok()?))
+        });
+        let directory = self.file.parent().filter(|parent| !parent.as_os_str().is_empty());
+        let options = ParseOptions {
+            vars: self.var.iter().cloned().collect(),
+            var_files: self.var_file.iter().map(|path| read(path)).collect::<Result<_>>()?,
+            env: env.collect(),
+            allow_undeclared: !self.hcl2_strict,
+            base_dir: Some(directory.unwrap_or(Path::new(".")).to_owned()),
+        };
+        Ok(decamp_jobspec::parse(source.name(), source.text(), &options)?)
+    }
+}
+
+fn read(path: &Path) -> Result<Source> {
+    let name = path.display().to_string();
+    let text = std::fs::read_to_string(path).with_context(|| format!("cannot read {name}"))?;
+    Ok(Source::new(name, text))
+}

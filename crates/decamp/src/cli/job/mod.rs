@@ -1,0 +1,59 @@
+//! `job …`
+
+mod file;
+mod follow;
+pub mod run;
+pub mod status;
+pub mod stop;
+
+use std::fmt::Display;
+use std::process::ExitCode;
+
+use anyhow::Result;
+use decamp_api::jobs::{JobListing, JobStatus};
+
+use super::format;
+use super::output::Table;
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Submit a job file, and follow its rollout
+    Run(run::Args),
+    /// Show a job, or list the jobs
+    Status(status::Args),
+    /// Stop jobs
+    Stop(stop::Args),
+}
+
+pub async fn run(command: Command) -> Result<ExitCode> {
+    match command {
+        Command::Run(args) => run::run(args).await,
+        Command::Status(args) => status::run(args).await,
+        Command::Stop(args) => stop::run(args).await,
+    }
+}
+
+pub fn table(jobs: &[JobListing], with_namespace: bool) -> Table {
+    let mut header = vec!["ID", "Type", "Priority", "Status", "Submit Date"];
+    if with_namespace {
+        header.insert(1, "Namespace");
+    }
+    let mut table = Table::new(&header);
+    let mut jobs = Vec::from_iter(jobs);
+    jobs.sort_by_key(|job| (&job.namespace, &job.id));
+    for job in jobs {
+        let (status, submitted) =
+            (status_text(&job.status, job.stopped), format::time(job.submit_time));
+        let mut row: Vec<&dyn Display> =
+            vec![&job.id, &job.job_type, &job.priority, &status, &submitted];
+        if with_namespace {
+            row.insert(1, &job.namespace);
+        }
+        table.row(&row);
+    }
+    table
+}
+
+fn status_text(status: &JobStatus, stopped: bool) -> String {
+    if stopped { format!("{status} (stopped)") } else { status.to_string() }
+}

@@ -1,0 +1,197 @@
+//! `job status`
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+use decamp_api::deployments::Deployment;
+use decamp_api::evaluations::{EvalStatus, Evaluation};
+use decamp_api::jobs::{Job, JobListing, JobSummary};
+use decamp_api::{Client, QueryOptions};
+use serde_json::{Map, Value};
+
+use super::follow;
+use crate::cli::connection::Connection;
+use crate::cli::format::{self, Detail};
+use crate::cli::output::{self, Table, say};
+use crate::cli::{alloc, lookup};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The job's id, or the start of it
+    pub job: Option<String>,
+    /// Print JSON
+    #[arg(long)]
+    pub json: bool,
+    /// Show only the job's basic facts
+    #[arg(long)]
+    pub short: bool,
+    /// Show the job's evaluations
+    #[arg(long)]
+    pub evals: bool,
+    /// Include the allocations of earlier jobs that had this id
+    #[arg(long)]
+    pub all_allocs: bool,
+    #[command(flatten)]
+    pub detail: Detail,
+    #[command(flatten)]
+    pub connection: Connection,
+}
+
+pub async fn run(args: Args) -> Result<ExitCode> {
+    let client = args.connection.client()?;
+    let jobs = match &args.job {
+        Some(prefix) => vec![lookup::job(&client, prefix).await?],
+        None => client.jobs().list(&QueryOptions::new()).await?.value,
+    };
+    match jobs.as_slice() {
+        jobs if args.json => output::json(&as_json(&client, jobs, &args).await?),
+        [job] if args.job.is_some() => {
+            show(&client.with_namespace(&job.namespace), &job.id, &args).await?
+        }
+        [] => say!("No running jobs"),
+        jobs => super::table(jobs, args.connection.spans_namespaces()).print(),
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+/// The shape that Nomad's command prints: a list, even for one job.
+async fn as_json(client: &Client, jobs: &[JobListing], args: &Args) -> Result<Value> {
+    const PARTS: [(&str, &str); 4] = [
+        ("Summary", "summary"),
+        ("Allocations", "allocations"),
+        ("LatestDeployment", "deployment"),
+        ("Evaluations", "evaluations"),
+    ];
+    let mut all = Vec::new();
+    for job in jobs {
+        let query =
+            QueryOptions::new().namespace(&job.namespace).param("all", args.all_allocs.to_string());
+        let mut status = Map::new();
+        for (member, route) in PARTS {
+            status.insert(
+                member.into(),
+                client.get_json(&["job", &job.id, route], &query).await?.value,
+            );
+        }
+        all.push(status);
+    }
+    Ok(all.into())
+}
+
+async fn show(client: &Client, id: &str, args: &Args) -> Result<()> {
+    let (jobs, now) = (client.jobs(), QueryOptions::new());
+    show_overview(&jobs.info(id, &now).await?.value);
+    if args.short {
+        return Ok(());
+    }
+    show_summary(&jobs.summary(id, &now).await?.value);
+    let evals = jobs.evaluations(id, &now).await?.value;
+    if args.evals || args.detail.verbose {
+        show_evaluations(&evals, args.detail);
+    }
+    show_failures(&evals);
+    if let Some(deployment) = jobs.latest_deployment(id, &now).await?.value {
+        show_deployment(&deployment, args.detail);
+    }
+    let allocs = jobs.allocations(id, &now.param("all", args.all_allocs.to_string())).await?;
+    alloc::print_section(&allocs.value, args.detail);
+    Ok(())
+}
+
+fn show_overview(job: &Job) {
+    output::fields([
+        ("ID", job.id.clone()),
+        ("Name", job.name.clone()),
+        ("Submit Date", format::time(job.submit_time)),
+        ("Type", job.job_type.to_string()),
+        ("Priority", job.priority.to_string()),
+        ("Datacenters", job.datacenters.join(",")),
+        ("Namespace", job.namespace.clone()),
+        ("Node Pool", job.node_pool.clone()),
+        ("Status", super::status_text(&job.status, job.stopped)),
+        ("Version", job.version.to_string()),
+        ("Modify Index", job.job_modify_index.to_string()),
+    ]);
+}
+
+fn show_summary(summary: &JobSummary) {
+    output::heading("Summary");
+    let mut table = Table::new(&[
+        "Task Group",
+        "Queued",
+        "Starting",
+        "Running",
+        "Failed",
+        "Complete",
+        "Lost",
+        "Unknown",
+    ]);
+    for (name, n) in &summary.groups {
+        table.row(&[
+            name,
+            &n.queued,
+            &n.starting,
+            &n.running,
+            &n.failed,
+            &n.complete,
+            &n.lost,
+            &n.unknown,
+        ]);
+    }
+    table.print();
+}
+
+fn show_evaluations(evals: &[Evaluation], detail: Detail) {
+    output::heading("Evaluations");
+    let mut table = Table::new(&["ID", "Priority", "Triggered By", "Status", "Placement Failures"]);
+    for eval in evals {
+        table.row(&[
+            &detail.id(&eval.id),
+            &eval.priority,
+            &eval.triggered_by,
+            &eval.status,
+            &!eval.failures.is_empty(),
+        ]);
+    }
+    table.print();
+}
+
+/// The latest failure to place, for as long as something still waits for room.
+fn show_failures(evals: &[Evaluation]) {
+    let waiting = evals.iter().any(|eval| eval.status == EvalStatus::Blocked);
+    let Some(eval) = evals.iter().find(|eval| waiting && !eval.failures.is_empty()) else { return };
+    output::heading("Placement Failure");
+    for (group, failure) in &eval.failures {
+        say!("Task Group {group:?}:");
+        follow::reasons(failure).iter().for_each(|reason| say!("  * {reason}"));
+    }
+}
+
+fn show_deployment(deployment: &Deployment, detail: Detail) {
+    output::heading("Latest Deployment");
+    output::fields([
+        ("ID", detail.id(&deployment.id).to_owned()),
+        ("Status", deployment.status.to_string()),
+        ("Description", deployment.status_description.clone()),
+    ]);
+    output::heading("Deployed");
+    let mut table = Table::new(&[
+        "Task Group",
+        "Desired",
+        "Placed",
+        "Healthy",
+        "Unhealthy",
+        "Progress Deadline",
+    ]);
+    for (name, group) in &deployment.task_groups {
+        table.row(&[
+            name,
+            &group.desired_total,
+            &group.placed_allocs,
+            &group.healthy_allocs,
+            &group.unhealthy_allocs,
+            &format::time(group.require_progress_by),
+        ]);
+    }
+    table.print();
+}

@@ -1,0 +1,90 @@
+//! From the start of an id to the one thing that it names.
+
+use anyhow::{Context, Result, bail, ensure};
+use decamp_api::allocations::Allocation;
+use decamp_api::jobs::JobListing;
+use decamp_api::nodes::NodeListing;
+use decamp_api::{Client, QueryOptions};
+
+use super::format::Detail;
+use super::output::Table;
+use super::{alloc, job, node};
+
+const WHOLE_IDS: Detail = Detail { verbose: true };
+
+/// A node, by id or as the agent's own.
+#[derive(clap::Args)]
+#[group(multiple = false)]
+pub struct NodeChoice {
+    /// The node's id, or the start of it
+    pub node: Option<String>,
+    /// The node of the agent that is asked
+    #[arg(long = "self")]
+    pub own: bool,
+}
+
+impl NodeChoice {
+    pub fn is_given(&self) -> bool {
+        self.own || self.node.is_some()
+    }
+
+    pub async fn find(&self, client: &Client) -> Result<NodeListing> {
+        let prefix = match &self.node {
+            Some(prefix) => prefix.clone(),
+            None if self.own => {
+                let agent = client.agent().info(&QueryOptions::new()).await?;
+                agent
+                    .node_id
+                    .context("-self needs a client agent, and this one is only a server")?
+            }
+            None => bail!("name a node by its id, or pass -self"),
+        };
+        check_uuid_prefix("node", &prefix)?;
+        let found = client.nodes().prefix_list(&prefix, &QueryOptions::new()).await?.value;
+        only("node", &prefix, found, |found| node::table(found, WHOLE_IDS))
+    }
+}
+
+pub async fn allocation(client: &Client, prefix: &str) -> Result<Allocation> {
+    check_uuid_prefix("allocation", prefix)?;
+    let found = client.allocations().prefix_list(prefix, &QueryOptions::new()).await?.value;
+    only("allocation", prefix, found, |found| alloc::table(found, WHOLE_IDS))
+}
+
+/// A whole id wins over the longer ones that begin with it.
+pub async fn job(client: &Client, prefix: &str) -> Result<JobListing> {
+    ensure!(!prefix.is_empty(), "a job id cannot be empty");
+    let mut found = client.jobs().prefix_list(prefix, &QueryOptions::new()).await?.value;
+    if found.iter().any(|job| job.id == prefix) {
+        found.retain(|job| job.id == prefix);
+    }
+    only("job", prefix, found, |found| job::table(found, true))
+}
+
+pub fn is_uuid_prefix(text: &str) -> bool {
+    let fits = |(at, c): (usize, char)| match at {
+        8 | 13 | 18 | 23 => c == '-',
+        _ => at < 36 && matches!(c, '0'..='9' | 'a'..='f'),
+    };
+    text.len() >= 2 && text.char_indices().all(fits)
+}
+
+fn check_uuid_prefix(noun: &str, text: &str) -> Result<()> {
+    ensure!(
+        is_uuid_prefix(text),
+        "no {noun} id begins with {text:?}: give two or more characters of the UUID"
+    );
+    Ok(())
+}
+
+fn only<T>(
+    noun: &str,
+    prefix: &str,
+    mut found: Vec<T>,
+    table: impl Fn(&[T]) -> Table,
+) -> Result<T> {
+    if found.len() > 1 {
+        bail!("{prefix:?} matches several {noun}s\n\n{}", table(&found).lines().join("\n"));
+    }
+    found.pop().with_context(|| format!("no {noun} id begins with {prefix:?}"))
+}

@@ -1,0 +1,230 @@
+//! `node status`
+
+use std::process::ExitCode;
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+use decamp_api::allocations::Allocation;
+use decamp_api::nodes::{Deadline, HostStats, Node, NodeStatus};
+use decamp_api::{Client, QueryOptions};
+
+use crate::cli::alloc;
+use crate::cli::connection::Connection;
+use crate::cli::format::{self, Detail};
+use crate::cli::lookup::NodeChoice;
+use crate::cli::output::{self, Table, say};
+
+/// A node that has just died is what people look at most, and it must not hold up the rest.
+const STATS_TIMEOUT: Duration = Duration::from_secs(3);
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    node: NodeChoice,
+    /// Print JSON, as the API returns it
+    #[arg(long)]
+    json: bool,
+    /// Show only the node's basic facts
+    #[arg(long)]
+    short: bool,
+    #[command(flatten)]
+    detail: Detail,
+    #[command(flatten)]
+    listing: Listing,
+    #[command(flatten)]
+    connection: Connection,
+}
+
+#[derive(clap::Args, Default, PartialEq)]
+#[command(next_help_heading = "Listing")]
+struct Listing {
+    /// Print only the ids
+    #[arg(long)]
+    quiet: bool,
+    /// List only the nodes that match
+    #[arg(long, value_name = "EXPRESSION")]
+    filter: Option<String>,
+    /// List at most this many
+    #[arg(long, value_name = "COUNT")]
+    per_page: Option<u32>,
+    /// Start where an earlier page ended
+    #[arg(long, value_name = "TOKEN")]
+    page_token: Option<String>,
+}
+
+impl Args {
+    pub fn new(node: NodeChoice, json: bool, detail: Detail, connection: Connection) -> Self {
+        Self { node, json, short: false, detail, listing: Listing::default(), connection }
+    }
+}
+
+pub async fn run(args: Args) -> Result<ExitCode> {
+    let client = args.connection.client()?;
+    if args.node.is_given() {
+        ensure!(
+            args.listing == Listing::default(),
+            "-quiet, -filter, -per-page and -page-token take no node"
+        );
+        show(&client, &args.node.find(&client).await?.id, &args).await?;
+    } else {
+        list(&client, &args).await?;
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+async fn list(client: &Client, args: &Args) -> Result<()> {
+    let mut query = QueryOptions::new();
+    if let Some(filter) = &args.listing.filter {
+        query = query.filter(filter);
+    }
+    if let Some(count) = args.listing.per_page {
+        query = query.per_page(count);
+    }
+    if let Some(token) = &args.listing.page_token {
+        query = query.next_token(token);
+    }
+    let meta = if args.json {
+        let reply = client.get_json(&["nodes"], &query).await?;
+        output::json(&reply.value);
+        reply.meta
+    } else {
+        let reply = client.nodes().list(&query).await?;
+        if args.listing.quiet {
+            reply.value.iter().for_each(|node| output::line(&node.id));
+        } else if reply.value.is_empty() {
+            say!("No nodes registered");
+        } else {
+            super::table(&reply.value, args.detail).print();
+        }
+        reply.meta
+    };
+    if let Some(token) = meta.next_token {
+        output::complain(&format!("For the next page, add -page-token {token}"));
+    }
+    Ok(())
+}
+
+async fn show(client: &Client, id: &str, args: &Args) -> Result<()> {
+    let now = QueryOptions::new();
+    if args.json {
+        output::json(&client.get_json(&["node", id], &now).await?.value);
+        return Ok(());
+    }
+    let node = client.nodes().info(id, &now).await?.value;
+    output::fields(overview(&node));
+    if args.short {
+        return Ok(());
+    }
+    if args.detail.verbose {
+        show_drivers(&node);
+    }
+    show_events(&node, args.detail);
+    let allocs = client.nodes().allocations(id, &now).await?.value;
+    show_allocated(&node, &allocs);
+    if node.status == NodeStatus::Ready {
+        match client.clone().with_timeout(STATS_TIMEOUT).nodes().stats(id, &now).await {
+            Ok(stats) => show_load(&node, &stats),
+            Err(error) => output::complain(&format!("\nCannot read the host's load: {error}")),
+        }
+    }
+    alloc::print_section(&allocs, args.detail);
+    if args.detail.verbose {
+        for (title, facts) in [("Attributes", node.attributes), ("Meta", node.meta)] {
+            output::heading(title);
+            output::fields(facts);
+        }
+    }
+    Ok(())
+}
+
+fn overview(node: &Node) -> Vec<(&'static str, String)> {
+    let mut drain = node.drain.is_some().to_string();
+    if let Some(terms) = &node.drain {
+        drain += &match terms.deadline {
+            Deadline::Force => "; force drain".to_owned(),
+            Deadline::Never => "; no deadline".to_owned(),
+            _ => format!("; {} deadline", format::time(terms.force_deadline)),
+        };
+        if terms.ignore_system_jobs {
+            drain += "; ignoring system jobs";
+        }
+    }
+    let drivers =
+        node.drivers.iter().filter(|(_, driver)| driver.detected).map(|(name, driver)| {
+            if driver.healthy { name.clone() } else { format!("{name} (unhealthy)") }
+        });
+    let mut fields = vec![
+        ("ID", node.id.clone()),
+        ("Name", node.name.clone()),
+        ("Node Pool", node.node_pool.clone()),
+        ("Class", node.node_class.clone()),
+        ("DC", node.datacenter.clone()),
+        ("Drain", drain),
+        ("Eligibility", node.eligibility.to_string()),
+        ("Status", node.status.to_string()),
+        ("Driver Status", Vec::from_iter(drivers).join(",")),
+    ];
+    if let Some(last) = &node.last_drain {
+        let state = last.outcome.as_ref().map_or(last.status.as_str(), |outcome| outcome.as_str());
+        let why =
+            last.meta.get("message").map(|message| format!("; {message}")).unwrap_or_default();
+        fields.push(("Last Drain", format!("{state} at {}{why}", format::time(last.updated_at))));
+    }
+    fields
+}
+
+fn show_drivers(node: &Node) {
+    output::heading("Drivers");
+    let mut table = Table::new(&["Driver", "Detected", "Healthy", "Message", "Time"]);
+    for (name, driver) in &node.drivers {
+        let time = format::time(driver.update_time);
+        table.row(&[name, &driver.detected, &driver.healthy, &driver.health_description, &time]);
+    }
+    table.print();
+}
+
+fn show_events(node: &Node, detail: Detail) {
+    output::heading("Node Events");
+    let mut table = Table::new(&["Time", "Subsystem", "Message"]);
+    for event in node.events.iter().rev() {
+        let mut message = event.message.clone();
+        if detail.verbose {
+            message.extend(event.details.iter().map(|(key, value)| format!("; {key}: {value}")));
+        }
+        table.row(&[&format::time(event.timestamp), &event.subsystem, &message]);
+    }
+    table.print();
+}
+
+fn show_allocated(node: &Node, allocs: &[Allocation]) {
+    let alive = Vec::from_iter(allocs.iter().filter(|alloc| !alloc.client_status.is_terminal()));
+    let given = alive.iter().filter_map(|alloc| alloc.resources.as_ref());
+    let tasks = given.clone().flat_map(|resources| resources.tasks.values());
+    let cpu: u64 = tasks.clone().map(|task| task.cpu_mhz).sum();
+    let memory = format::mebibytes(tasks.map(|task| task.memory_mb).sum());
+    let disk = format::mebibytes(given.map(|resources| resources.shared.disk_mb).sum());
+    let (all, kept) = (&node.resources, &node.reserved);
+
+    output::heading("Allocated Resources");
+    let mut table = Table::new(&["CPU", "Memory", "Disk", "Alloc Count"]);
+    table.row(&[
+        &format!("{cpu}/{} MHz", all.cpu_mhz.saturating_sub(kept.cpu_mhz)),
+        &format!("{memory}/{}", format::mebibytes(all.memory_mb.saturating_sub(kept.memory_mb))),
+        &format!("{disk}/{}", format::mebibytes(all.disk_mb.saturating_sub(kept.disk_mb))),
+        &alive.len(),
+    ]);
+    table.print();
+}
+
+fn show_load(node: &Node, stats: &HostStats) {
+    let share = |used, all| format!("{}/{}", format::bytes(used), format::bytes(all));
+    output::heading("Host Resource Utilization");
+    let mut table = Table::new(&["CPU", "Memory", "Disk", "Uptime"]);
+    table.row(&[
+        &format!("{:.0}/{} MHz", stats.cpu_used_mhz, node.resources.cpu_mhz),
+        &share(stats.memory.used, stats.memory.total),
+        &share(stats.allocation_disk.used, stats.allocation_disk.size),
+        &format::rough(stats.uptime),
+    ]);
+    table.print();
+}

@@ -1,0 +1,69 @@
+//! `status`: whichever of `job status`, `node status` and `alloc status` fits the id.
+
+use std::process::ExitCode;
+
+use anyhow::{Result, bail};
+use decamp_api::QueryOptions;
+
+use super::connection::Connection;
+use super::format::Detail;
+use super::lookup::{self, NodeChoice};
+use super::{alloc, job, node};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The id of a job, node or allocation, or the start of it
+    id: Option<String>,
+    /// Print JSON, as the API returns it
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    detail: Detail,
+    #[command(flatten)]
+    connection: Connection,
+}
+
+pub async fn run(Args { id, json, detail, connection }: Args) -> Result<ExitCode> {
+    if let Some(prefix) = id.as_deref().filter(|id| lookup::is_uuid_prefix(id)) {
+        let (client, now) = (connection.client()?, QueryOptions::new());
+        let jobs = client.jobs().prefix_list(prefix, &now).await?.value;
+        if !jobs.iter().any(|job| job.id == prefix) {
+            let nodes = client.nodes().prefix_list(prefix, &now).await?.value;
+            let allocs = client.allocations().prefix_list(prefix, &now).await?.value;
+            match (jobs.len(), nodes.len(), allocs.len()) {
+                (0, 0, 0) => bail!("no job, node or allocation id begins with {prefix:?}"),
+                (_, 0, 0) => {}
+                (0, _, 0) => {
+                    let node = NodeChoice { node: id, own: false };
+                    return node::status::run(node::status::Args::new(
+                        node, json, detail, connection,
+                    ))
+                    .await;
+                }
+                (0, 0, _) => {
+                    let args = alloc::status::Args {
+                        allocation: id,
+                        json,
+                        short: false,
+                        detail,
+                        connection,
+                    };
+                    return alloc::status::run(args).await;
+                }
+                (jobs, nodes, allocs) => bail!(
+                    "{prefix:?} matches several things (jobs: {jobs}, nodes: {nodes}, allocations: {allocs}); give more of the id"
+                ),
+            }
+        }
+    }
+    let args = job::status::Args {
+        job: id,
+        json,
+        short: false,
+        evals: false,
+        all_allocs: false,
+        detail,
+        connection,
+    };
+    job::status::run(args).await
+}

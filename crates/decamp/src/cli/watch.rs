@@ -1,0 +1,46 @@
+//! Reading one thing again each time it changes.
+
+use std::time::{Duration, Instant};
+
+use decamp_api::{QueryOptions, Reply, Result};
+
+const WAIT: Duration = Duration::from_secs(20);
+const PATIENCE: Duration = Duration::from_secs(300);
+const RETRY_PAUSE: Duration = Duration::from_millis(500);
+
+/// A series of blocking queries, which outlasts an election or an agent's restart.
+#[derive(Default)]
+pub struct Watch {
+    index: Option<u64>,
+}
+
+impl Watch {
+    /// The first call answers at once; later ones wait for a change, or for some seconds.
+    pub async fn next<T>(
+        &mut self,
+        read: impl AsyncFn(&QueryOptions) -> Result<Reply<T>>,
+    ) -> Result<T> {
+        let options = match self.index {
+            Some(index) => QueryOptions::new().after(index.max(1)).wait(WAIT),
+            None => QueryOptions::new(),
+        };
+        let began = Instant::now();
+        loop {
+            match read(&options).await {
+                Ok(reply) => {
+                    self.index = Some(reply.meta.index);
+                    return Ok(reply.value);
+                }
+                // A read that has never worked is more likely a mistake than an outage.
+                Err(error)
+                    if error.is_transient()
+                        && self.index.is_some()
+                        && began.elapsed() < PATIENCE =>
+                {
+                    tokio::time::sleep(RETRY_PAUSE).await;
+                }
+                Err(error) => return Err(error),
+            }
+        }
+    }
+}
