@@ -1,1 +1,31 @@
-//! Text to a job: decoding, defaults and validation.
+//! Text to a job, in three steps.
+//!
+//! 1. [`parse`] turns a job file into a *draft*: JSON that holds only what the file says. It is the
+//!    `Job` member of what `nomad job run -output` prints, and of what API clients send.
+//! 2. [`complete`] fills in a draft's defaults, which makes it a [`Job`](decamp_model::job::Job).
+//! 3. [`validate`] says whether that job can run.
+
+mod complete;
+mod error;
+mod from_hcl;
+mod from_json;
+mod schema;
+mod validate;
+
+pub use decamp_hcl::Source;
+pub use decamp_hcl::hcl2::Options as ParseOptions;
+use serde_json::Value;
+
+pub use crate::complete::complete;
+pub use crate::error::Error;
+pub use crate::validate::{Limits, Report, validate};
+
+/// Reads a job file, in HCL2 or JSON, into a draft. The default options allow no access to files.
+pub fn parse(file_name: &str, text: &str, options: &ParseOptions) -> Result<Value, Error> {
+    let source = Source::new(file_name, text);
+    if source.text().trim_start().starts_with('{') {
+        return Ok(from_json::draft(&source)?);
+    }
+    let file = decamp_hcl::hcl2::evaluate(&source, options)?;
+    Ok(from_hcl::draft(&source, &file)?)
+}

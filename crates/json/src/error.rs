@@ -88,7 +88,12 @@ impl de::Error for Error {
     }
 
     fn unknown_variant(found: &str, variants: &'static [&'static str]) -> Self {
-        let named: Vec<_> = variants.iter().filter(|v| !v.is_empty()).map(|v| quoted(v)).collect();
+        // Aliases are among the variants: the empty string, and other letter cases.
+        let is_alias = |name: &str| {
+            name.is_empty() || variants.iter().any(|it| *it > name && it.eq_ignore_ascii_case(name))
+        };
+        let named: Vec<_> =
+            variants.iter().filter(|it| !is_alias(it)).map(|it| quoted(it)).collect();
         Self::new(format!("expected one of {}, found {}", named.join(", "), quoted(found)))
     }
 

@@ -83,6 +83,7 @@ mod tests {
         #[default]
         #[serde(alias = "")]
         Fail,
+        #[serde(alias = "DELAY")]
         Delay,
     }
 

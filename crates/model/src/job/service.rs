@@ -116,7 +116,9 @@ pub struct Check {
 #[serde(rename_all = "snake_case")]
 pub enum CheckKind {
     #[default]
+    #[serde(alias = "HTTP")]
     Http,
+    #[serde(alias = "TCP")]
     Tcp,
     Grpc,
     Script,

@@ -1,0 +1,137 @@
+//! Everything that a job may ask for and Decamp cannot do. Each is refused by name.
+//!
+//! docs/jobs.md lists the same. To add a feature, build it and delete its line here.
+
+use std::collections::BTreeMap;
+
+use decamp_model::job::{
+    AddressMode, Check, Consul, Group, Job, Network, Port, Provider, Service, Task,
+};
+
+use super::{Checker, raw_exec};
+
+pub const RAW_EXEC_KEYS: [&str; 3] = ["cgroup_v1_override", "cgroup_v2_override", "denied_envvars"];
+
+pub fn check<'a>(c: &mut Checker<'a>, job: &'a Job) {
+    refuse(c, job.periodic.is_some(), "the periodic block");
+    refuse(c, job.parameterized.is_some(), "the parameterized block");
+    refuse(c, job.multiregion.is_some(), "the multiregion block");
+    refuse(c, job.payload.as_ref().is_some_and(|payload| !payload.is_empty()), "a payload");
+    check_meta(c, &job.meta);
+    for group in &job.groups {
+        c.within("group", &group.name, |c| check_group(c, group));
+    }
+}
+
+fn check_meta(c: &mut Checker<'_>, meta: &BTreeMap<String, String>) {
+    let surges = meta.get("drain_strategy").is_some_and(|name| name == "surge");
+    refuse(c, surges, "drain_strategy = \"surge\"");
+}
+
+fn check_group<'a>(c: &mut Checker<'a>, group: &'a Group) {
+    refuse(c, !group.volumes.is_empty(), "the volume block");
+    refuse(c, group.ephemeral_disk.sticky, "a sticky ephemeral_disk");
+    refuse(c, group.ephemeral_disk.migrate, "a migrating ephemeral_disk");
+    refuse(c, group.scaling.is_some(), "the scaling block");
+    refuse(c, group.consul.as_ref().is_some_and(says_anything), "the consul block");
+    refuse(c, group.disconnect.is_some(), "the disconnect block");
+    refuse(c, group.stop_after_client_disconnect.is_some(), "stop_after_client_disconnect");
+    refuse(c, group.max_client_disconnect.is_some(), "max_client_disconnect");
+    refuse(c, group.prevent_reschedule_on_lost, "prevent_reschedule_on_lost");
+    refuse(c, group.networks.len() > 1, "more than one network block");
+    check_meta(c, &group.meta);
+    for network in &group.networks {
+        check_network(c, network);
+    }
+    check_services(c, &group.services);
+    for task in &group.tasks {
+        c.within("task", &task.name, |c| check_task(c, task));
+    }
+}
+
+fn check_network<'a>(c: &mut Checker<'a>, network: &'a Network) {
+    let Network { mode, device, cidr, ip, .. } = network;
+    refuse(c, !matches!(mode.as_str(), "" | "host"), format_args!("network mode {mode:?}"));
+    refuse(c, !network.hostname.is_empty(), "network hostname");
+    refuse(c, network.dns.is_some(), "the dns block");
+    refuse(c, network.cni.is_some(), "the cni block");
+    refuse(c, [device, cidr, ip].iter().any(|it| !it.is_empty()), "network device, cidr or ip");
+    for port in network.ports() {
+        c.within("port", &port.label, |c| {
+            refuse(c, port.host_network != Port::DEFAULT_HOST_NETWORK, "host_network");
+            refuse(c, port.ignore_collision, "ignore_collision");
+        });
+    }
+}
+
+fn check_task<'a>(c: &mut Checker<'a>, task: &'a Task) {
+    match task.driver.as_str() {
+        "" => {}
+        raw_exec::NAME => {
+            for key in RAW_EXEC_KEYS {
+                refuse(c, task.config.contains_key(key), format_args!("config {key}"));
+            }
+        }
+        other => refuse(c, true, format_args!("the driver {other:?}")),
+    }
+    // A job read from Nomad's API has an identity that it shows to no task.
+    let shows_identity = task.identity.as_ref().is_some_and(|it| it.env || it.file);
+    refuse(c, shows_identity || !task.identities.is_empty(), "the identity block");
+    refuse(c, !task.templates.is_empty(), "the template block");
+    refuse(c, !task.artifacts.is_empty(), "the artifact block");
+    refuse(c, !task.volume_mounts.is_empty(), "the volume_mount block");
+    refuse(c, task.csi_plugin.is_some(), "the csi_plugin block");
+    refuse(c, task.dispatch_payload.is_some(), "the dispatch_payload block");
+    refuse(c, task.vault.is_some(), "the vault block");
+    refuse(c, task.consul.as_deref().is_some_and(says_anything), "the consul block");
+    refuse(c, !task.secrets.is_empty(), "the secret block");
+    refuse(c, !task.actions.is_empty(), "the action block");
+    refuse(c, !task.scaling_policies.is_empty(), "the scaling block");
+    refuse(c, task.schedule.is_some(), "the schedule block");
+    refuse(c, !task.kind.is_empty(), "a task's kind");
+
+    let resources = &task.resources;
+    refuse(c, resources.cores > 0, "resources cores");
+    refuse(c, resources.secrets_mb > 0, "resources secrets");
+    refuse(c, !resources.devices.is_empty(), "the device block");
+    refuse(c, resources.numa.is_some(), "the numa block");
+    refuse(
+        c,
+        !resources.networks.is_empty(),
+        "a network block in resources (move it to the group)",
+    );
+    check_services(c, &task.services);
+}
+
+fn check_services<'a>(c: &mut Checker<'a>, services: &'a [Service]) {
+    for service in services {
+        c.within("service", &service.name, |c| {
+            let in_consul = service.provider == Provider::Consul;
+            refuse(c, in_consul, "Consul services (set provider = \"nomad\")");
+            refuse(c, service.connect.is_some(), "the connect block");
+            refuse(c, service.identity.is_some(), "the identity block");
+            let on_host = matches!(service.address_mode, AddressMode::Auto | AddressMode::Host);
+            refuse(c, !on_host, "an address_mode other than auto or host");
+            for check in &service.checks {
+                c.within("check", &check.name, |c| check_check(c, check));
+            }
+        });
+    }
+}
+
+fn check_check(c: &mut Checker<'_>, check: &Check) {
+    let mode = check.address_mode.as_str();
+    refuse(c, check.protocol == "https", "protocol = \"https\"");
+    refuse(c, !matches!(mode, "" | "host"), format_args!("address_mode {mode:?}"));
+}
+
+/// A job read from Nomad's API may have a `consul` block that only names the defaults.
+fn says_anything(consul: &Consul) -> bool {
+    [&consul.namespace, &consul.cluster, &consul.partition]
+        .iter()
+        .any(|name| !matches!(name.as_str(), "" | "default"))
+}
+
+fn refuse(c: &mut Checker<'_>, is_used: bool, feature: impl std::fmt::Display) {
+    c.require(!is_used, format_args!("Decamp does not support {feature}"));
+}
