@@ -231,7 +231,7 @@ static VOLUME: Schema = Schema::of(&[
 static MOUNT_OPTIONS: Schema =
     Schema::of(&[zeroed("fs_type", "FSType", Text), optional("mount_flags", "MountFlags", Texts)]);
 
-pub static SCALING: Schema = Schema::of(&[
+static SCALING: Schema = Schema::of(&[
     preset("type", "Type", Text, Unset::Text("horizontal")),
     optional("min", "Min", Whole),
     preset("max", "Max", Whole, Unset::Refused),

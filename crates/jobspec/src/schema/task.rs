@@ -1,7 +1,7 @@
 //! The blocks of a task.
 
 use super::Shape::{Block, Blocks, Config, Duration, Flag, Text, TextMap, Texts, Whole};
-use super::job::{AFFINITY, CONSTRAINT, NETWORK, RESTART, SCALING};
+use super::job::{AFFINITY, CONSTRAINT, NETWORK, RESTART};
 use super::service::{CONSUL, SERVICE};
 use super::{Schema, Unset, optional, preset, shorthand, zeroed};
 
@@ -171,10 +171,19 @@ static ACTION: Schema = Schema::of(&[
 ])
 .labelled(&["Name"]);
 
-static TASK_SCALING: Schema = Schema::of(SCALING.members)
-    .labelled(&["Type"])
-    .expanded(shorthand::task_scaling)
-    .json_only(&["Target"]);
+static TASK_SCALING: Schema = Schema::of(&[
+    optional("min", "Min", Whole),
+    optional("max", "Max", Whole),
+    optional("enabled", "Enabled", Flag),
+    optional("policy", "Policy", Config),
+    zeroed("", "ID", Text),
+    zeroed("", "Namespace", Text),
+    zeroed("", "CreateIndex", Whole),
+    zeroed("", "ModifyIndex", Whole),
+])
+.labelled(&["Type"])
+.expanded(shorthand::task_scaling)
+.json_only(&["Target"]);
 
 static SCHEDULE: Schema = Schema::of(&[optional("cron", "Cron", Block(&SCHEDULE_CRON))]);
 
