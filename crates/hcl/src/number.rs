@@ -18,7 +18,11 @@ impl Number {
     /// `None` for an infinity or a NaN.
     pub fn from_f64(float: f64) -> Option<Self> {
         let whole = float.fract() == 0.0 && float.abs() < i64::MAX as f64;
-        float.is_finite().then_some(Self(if whole { Repr::Int(float as i64) } else { Repr::Float(float) }))
+        float.is_finite().then_some(Self(if whole {
+            Repr::Int(float as i64)
+        } else {
+            Repr::Float(float)
+        }))
     }
 
     /// Reads a decimal number, with an optional fraction and exponent.

@@ -97,10 +97,14 @@ impl Value {
         match self {
             Self::Null => serde_json::Value::Null,
             Self::Bool(bool) => (*bool).into(),
-            Self::Number(number) => number.as_i64().map_or_else(|| number.as_f64().into(), Into::into),
+            Self::Number(number) => {
+                number.as_i64().map_or_else(|| number.as_f64().into(), Into::into)
+            }
             Self::String(text) => text.as_str().into(),
             Self::List(items) => items.iter().map(Self::to_json).collect(),
-            Self::Object(members) => members.iter().map(|(key, value)| (key, value.to_json())).collect(),
+            Self::Object(members) => {
+                members.iter().map(|(key, value)| (key, value.to_json())).collect()
+            }
         }
     }
 }
@@ -111,10 +115,14 @@ impl From<serde_json::Value> for Value {
         match json {
             Json::Null => Self::Null,
             Json::Bool(bool) => bool.into(),
-            Json::Number(number) => Number::parse(&number.to_string()).map_or(Self::Null, Self::Number),
+            Json::Number(number) => {
+                Number::parse(&number.to_string()).map_or(Self::Null, Self::Number)
+            }
             Json::String(text) => text.into(),
             Json::Array(items) => items.into_iter().map(Self::from).collect(),
-            Json::Object(members) => Self::Object(members.into_iter().map(|(key, json)| (key, json.into())).collect()),
+            Json::Object(members) => {
+                Self::Object(members.into_iter().map(|(key, json)| (key, json.into())).collect())
+            }
         }
     }
 }
