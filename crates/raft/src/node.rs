@@ -225,6 +225,8 @@ impl Node {
             metrics.last_applied.is_some_and(|id| id.leader_id.term == metrics.current_term);
         let only_voter = || metrics.membership_config.voter_ids().all(|id| id == metrics.id);
         let heard = metrics.last_quorum_acked.is_some_and(|at| at.elapsed() < self.timers.lease);
-        metrics.state.is_leader() && caught_up && (heard || only_voter())
+        // One that has removed itself lingers in openraft, to tell the others.
+        let member = metrics.committed_membership_config.get_node(&metrics.id).is_some();
+        metrics.state.is_leader() && member && caught_up && (heard || only_voter())
     }
 }

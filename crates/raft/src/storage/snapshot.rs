@@ -189,8 +189,14 @@ impl Snapshots {
         self.adopt(draft.finish()?)
     }
 
-    /// Makes a finished draft the current snapshot, unless a newer one got there first.
+    /// Makes a snapshot the current one, unless a newer one got there first. One that belongs to
+    /// another directory is copied.
     pub(crate) fn adopt(&self, mut snapshot: SnapshotFile) -> Result<(), Error> {
+        if snapshot.path != self.path {
+            let mut content = snapshot.content();
+            return self
+                .save(snapshot.meta, Box::new(move |out| io::copy(&mut content, out).map(drop)));
+        }
         let open = self.open.lock();
         let outdated = self
             .current()
