@@ -1,1 +1,41 @@
 //! An agent's configuration, from Nomad's files and flags.
+//!
+//! Files are checked against a table of every key that Nomad knows (`schema`) and merged into one
+//! flat map (`settings`). Flags go on top, and a [`Config`] is read from the result (`resolve`).
+
+mod addresses;
+mod config;
+mod error;
+mod files;
+mod flags;
+mod resolve;
+mod schema;
+mod settings;
+mod shape;
+mod sockaddr;
+
+use std::path::PathBuf;
+
+pub use config::*;
+pub use error::Error;
+pub use flags::Flags;
+
+use settings::Settings;
+
+#[derive(Clone, Debug)]
+pub struct Loaded {
+    pub config: Config,
+    /// One for each setting that has no effect, for the agent to log.
+    pub warnings: Vec<String>,
+}
+
+/// Reads the `-config` files and directories in order, then applies the flags.
+pub fn load(paths: &[PathBuf], flags: Flags) -> Result<Loaded, Error> {
+    let mut settings = Settings::default();
+    for path in paths {
+        files::merge(path, &mut settings)?;
+    }
+    let dev = flags.dev;
+    flags.apply(&mut settings)?;
+    Ok(Loaded { config: resolve::config(&settings, dev)?, warnings: settings.into_warnings() })
+}

@@ -1,0 +1,196 @@
+//! Finds and reads configuration files, and checks their keys against the schema.
+
+use std::fs::{self, File};
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+
+use decamp_hcl::{Attribute, Body, Diagnostic, Label, MAX_SOURCE_BYTES, Source, Span, Value, hcl1};
+
+use crate::Error;
+use crate::schema::{self, Key, Kind};
+use crate::settings::{Origin, Settings};
+
+/// Merges in one file, or the `.hcl` and `.json` files of a directory in the order of their names.
+pub fn merge(path: &Path, settings: &mut Settings) -> Result<(), Error> {
+    if !path.is_dir() {
+        return merge_file(path, settings);
+    }
+    let files = list(path).map_err(|cause| Error::Read { path: path.into(), cause })?;
+    if files.is_empty() {
+        let directory = path.display().to_string();
+        settings.warn(&directory, format!("{directory} holds no .hcl or .json file"));
+    }
+    files.iter().try_for_each(|file| merge_file(file, settings))
+}
+
+fn list(directory: &Path) -> io::Result<Vec<PathBuf>> {
+    let mut files = Vec::new();
+    for entry in fs::read_dir(directory)? {
+        let entry = entry?;
+        let (path, name) = (entry.path(), entry.file_name());
+        let is_editor_lock = name.as_encoded_bytes().starts_with(b".#");
+        if path.extension().is_some_and(|it| it == "hcl" || it == "json")
+            && !is_editor_lock
+            && !path.is_dir()
+        {
+            files.push(path);
+        }
+    }
+    files.sort();
+    Ok(files)
+}
+
+fn merge_file(path: &Path, settings: &mut Settings) -> Result<(), Error> {
+    let text = read(path).map_err(|cause| Error::Read { path: path.into(), cause })?;
+    let source = Rc::new(Source::new(path.display().to_string(), text));
+    let body = hcl1::read(&source)?;
+    Ok(Walk { source, settings }.body("", schema::AGENT, &body)?)
+}
+
+fn read(path: &Path) -> io::Result<String> {
+    let mut bytes = Vec::new();
+    File::open(path)?.take(MAX_SOURCE_BYTES as u64 + 1).read_to_end(&mut bytes)?;
+    if bytes.len() > MAX_SOURCE_BYTES {
+        return Err(io::Error::other(format!(
+            "it is larger than the limit of {} MiB",
+            MAX_SOURCE_BYTES >> 20
+        )));
+    }
+    String::from_utf8(bytes).map_err(io::Error::other)
+}
+
+/// One file's way through the schema. A `prefix` is the path of a block and a dot, or empty.
+struct Walk<'a> {
+    source: Rc<Source>,
+    settings: &'a mut Settings,
+}
+
+impl Walk<'_> {
+    fn body(&mut self, prefix: &str, keys: &[Key], body: &Body) -> Result<(), Diagnostic> {
+        for attribute in &body.attributes {
+            let (path, kind) = self.look_up(prefix, keys, &attribute.name, attribute.name_span)?;
+            self.attribute(&path, kind, attribute)?;
+        }
+        for block in &body.blocks {
+            let (path, kind) = self.look_up(prefix, keys, &block.name, block.name_span)?;
+            self.block(&path, kind, block.name_span, &block.labels, &block.body)?;
+        }
+        Ok(())
+    }
+
+    fn look_up(
+        &self,
+        prefix: &str,
+        keys: &[Key],
+        name: &str,
+        span: Span,
+    ) -> Result<(String, Kind), Diagnostic> {
+        let found = schema::find(keys, name).map(|(name, kind)| (format!("{prefix}{name}"), kind));
+        found.ok_or_else(|| {
+            let place =
+                prefix.strip_suffix('.').map(|block| format!(" in {block}")).unwrap_or_default();
+            let error = self.source.error(span, format!("unknown key \"{name}\"{place}"));
+            match ["server", "client"]
+                .into_iter()
+                .find(|block| schema::kind_at(&format!("{block}.{name}")).is_some())
+            {
+                Some(block) if prefix.is_empty() => {
+                    error.with_hint(format!("it belongs in the {block} block"))
+                }
+                _ => error.suggesting(name, schema::entries(keys).map(|(known, _)| known)),
+            }
+        })
+    }
+
+    fn attribute(
+        &mut self,
+        path: &str,
+        kind: Kind,
+        attribute: &Attribute,
+    ) -> Result<(), Diagnostic> {
+        let Attribute { value, value_span: span, .. } = attribute;
+        let invalid = |cause| self.source.error(*span, format!("{path}: {cause}"));
+        match kind {
+            Kind::Used | Kind::Exact | Kind::Appended => self.set(path, kind, value.clone(), *span),
+            Kind::Guard(protection) if value.to_bool().map_err(invalid)? => {
+                let message = format!("{path} is true, but Decamp does not support {protection}");
+                let hint = "it will not start unprotected; remove the setting to run without it";
+                return Err(self.source.error(*span, message).with_hint(hint));
+            }
+            Kind::Guard(_) => {}
+            Kind::IdleUnless(harmless) if value.to_text().is_ok_and(|text| text == harmless) => {
+                self.settings.withdraw_warning(path);
+            }
+            Kind::Idle | Kind::IdleUnless(_) => self.idle(path, attribute.name_span),
+            // JSON may write "no blocks" as an empty list.
+            _ if value.as_list().is_ok_and(<[_]>::is_empty) => {}
+            Kind::Pairs | Kind::Block(_) | Kind::Switch(_) | Kind::Replaced(_) => {
+                return Err(invalid(value.mismatch("a block")));
+            }
+        }
+        Ok(())
+    }
+
+    fn block(
+        &mut self,
+        path: &str,
+        kind: Kind,
+        span: Span,
+        labels: &[Label],
+        body: &Body,
+    ) -> Result<(), Diagnostic> {
+        let prefix = format!("{path}.");
+        let keys = match kind {
+            Kind::Block(keys) => keys,
+            Kind::Switch(keys) => {
+                self.set(path, kind, true.into(), span);
+                keys
+            }
+            Kind::Replaced(keys) => {
+                self.settings.remove_under(&prefix);
+                keys
+            }
+            Kind::Pairs => return self.pairs(path, labels, body),
+            Kind::Idle => {
+                self.idle(path, span);
+                return Ok(());
+            }
+            Kind::Used | Kind::Exact | Kind::Appended | Kind::IdleUnless(_) | Kind::Guard(_) => {
+                return Err(self.source.error(span, format!("{path} takes a value, not a block")));
+            }
+        };
+        // `a "b" { … }` means `a { b { … } }`, which is how JSON has to write it.
+        let Some((label, labels)) = labels.split_first() else {
+            return self.body(&prefix, keys, body);
+        };
+        let (path, kind) = self.look_up(&prefix, keys, &label.text, label.span)?;
+        self.block(&path, kind, label.span, labels, body)
+    }
+
+    fn pairs(&mut self, path: &str, labels: &[Label], body: &Body) -> Result<(), Diagnostic> {
+        if let Some(nested) =
+            labels.first().map(|it| it.span).or(body.blocks.first().map(|it| it.name_span))
+        {
+            return Err(self
+                .source
+                .error(nested, format!("{path} holds only lines of key = \"value\"")));
+        }
+        for Attribute { name, value, value_span, .. } in &body.attributes {
+            self.set(&format!("{path}.{name}"), Kind::Exact, value.clone(), *value_span);
+        }
+        Ok(())
+    }
+
+    fn set(&mut self, path: &str, kind: Kind, value: Value, span: Span) {
+        self.settings.set(path, kind, value, self.origin(span));
+    }
+
+    fn idle(&mut self, path: &str, span: Span) {
+        self.settings.warn_idle(path, self.origin(span));
+    }
+
+    fn origin(&self, span: Span) -> Origin {
+        Origin::File(Rc::clone(&self.source), span)
+    }
+}
