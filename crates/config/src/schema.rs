@@ -126,7 +126,7 @@ const CLIENT: &[Key] = &[
     ("server_join", Block(&[("retry_join", Used), ("start_join retry_interval retry_max", Idle)])),
     ("meta", Pairs),
     ("options", Block(OPTIONS)),
-    ("reserved", Block(&[("cpu memory disk reserved_ports", Used), ("cores iops", Idle)])),
+    ("reserved", Block(&[("cpu memory disk reserved_ports", Used), ("cores", Idle)])),
     ("drain_on_shutdown", Switch(&[("deadline force ignore_system_jobs", Exact)])),
     ("no_host_uuid nomad_service_discovery disable_remote_exec cpu_disable_dmidecode", ON),
     ("bridge_network_hairpin_mode gc_volumes_on_node_gc", OFF),
@@ -194,7 +194,6 @@ const TLS: &[Key] = &[
     ("http rpc", Guard("TLS")),
     ("rpc_upgrade_mode verify_https_client verify_server_hostname", OFF),
     ("ca_file cert_file key_file tls_cipher_suites tls_min_version", Idle),
-    ("tls_prefer_server_cipher_suites", Idle),
 ];
 
 const CONSUL: &[Key] = &[

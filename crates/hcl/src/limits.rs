@@ -13,6 +13,8 @@ pub const MAX_SOURCE_BYTES: usize = 8 * MIB;
 pub(crate) const MAX_TOKENS: usize = 500_000;
 /// Levels of blocks and brackets in a file, and of lists and objects in a value.
 pub(crate) const MAX_DEPTH: usize = 48;
+/// Names are compared and copied without being paid for.
+pub(crate) const MAX_NAME_BYTES: usize = 512;
 
 pub(crate) fn check_size(source: &Source) -> Result<(), Diagnostic> {
     if source.text().len() > MAX_SOURCE_BYTES {
@@ -25,6 +27,10 @@ pub(crate) fn check_size(source: &Source) -> Result<(), Diagnostic> {
 
 pub(crate) fn too_deep() -> String {
     format!("nested more deeply than the limit of {MAX_DEPTH} levels")
+}
+
+pub(crate) fn name_too_long() -> String {
+    format!("the name is longer than the limit of {MAX_NAME_BYTES} bytes")
 }
 
 pub(crate) fn too_many_tokens() -> String {

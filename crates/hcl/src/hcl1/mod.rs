@@ -7,7 +7,7 @@
 mod lexer;
 
 use self::lexer::{Lexer, Token};
-use crate::limits::{self, MAX_DEPTH};
+use crate::limits::{self, MAX_DEPTH, MAX_NAME_BYTES};
 use crate::{Attribute, Block, Body, Diagnostic, Label, Source, Span, Value};
 
 /// Reads a file as JSON if it starts with `{`, and otherwise as HCL1.
@@ -87,9 +87,6 @@ fn into_body(items: Vec<Item>) -> Body {
     body
 }
 
-/// A key is copied for each block in its list.
-const MAX_KEY_BYTES: usize = 512;
-
 struct Parser<'a> {
     source: &'a Source,
     lexer: Lexer<'a>,
@@ -160,11 +157,8 @@ impl<'a> Parser<'a> {
 
     fn name(&mut self) -> Result<Option<Label>, Diagnostic> {
         let (Token::Word(text) | Token::String(text)) = &mut self.token else { return Ok(None) };
-        if text.len() > MAX_KEY_BYTES {
-            return Err(self.source.error(
-                self.span,
-                format!("the key is longer than the limit of {MAX_KEY_BYTES} bytes"),
-            ));
+        if text.len() > MAX_NAME_BYTES {
+            return Err(self.source.error(self.span, limits::name_too_long()));
         }
         let label = Label { text: std::mem::take(text), span: self.span };
         self.advance()?;

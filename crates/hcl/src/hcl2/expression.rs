@@ -180,6 +180,7 @@ impl<'a> Evaluator<'a> {
         if call.name.is_namespaced() {
             return Err(Fault::new("there are no functions with \"::\" in their names"));
         }
+        self.budget.step(call.args.len())?;
         // These three take expressions, where the others take values.
         match (call.name.name.as_str(), call.args.iter().collect::<Vec<_>>().as_slice()) {
             ("try", [attempts @ .., last]) => {
@@ -187,7 +188,10 @@ impl<'a> Evaluator<'a> {
                 first.unwrap_or_else(|| self.eval(last))
             }
             ("can", [attempt]) => Ok(self.attempt(attempt)?.is_some().into()),
-            ("convert", [value, kind]) => Type::read(kind)?.convert(self.eval(value)?),
+            ("convert", [value, kind]) => {
+                self.budget.step(self.text_of(*kind).len())?;
+                Type::read(kind)?.convert(self.eval(value)?)
+            }
             (name @ ("try" | "can" | "convert"), _) => {
                 Err(Fault::new(format!("wrong number of arguments for {name}()")))
             }

@@ -9,6 +9,7 @@ mod expression;
 mod fault;
 mod functions;
 mod operators;
+mod scan;
 mod syntax;
 mod template;
 mod traversal;

@@ -43,6 +43,7 @@ fn absurd_job_files_meet_a_limit() {
         (value(format!("\"{}\"", nest("%{if true}", "", "%{endif}", 10_000))), "64 nested levels"),
         (value(format!("[{}]", "0,".repeat(300_000))), "500000 tokens"),
         (value(format!("{{{}}}", "a = 1,".repeat(5000))), "4096 keys"),
+        (value("a".repeat(1000)), "512 bytes"),
         ("#".repeat(9 << 20), "8 MiB"),
         (chain("1", "[@]", 100), "48 levels"),
         (chain("\"x\"", "\"${@}${@}\"", 60), "MiB"),

@@ -67,6 +67,12 @@ fn directives_keep_escapes_and_obey_strip_markers() {
 }
 
 #[test]
+fn an_empty_heredoc_ends_at_its_own_marker() {
+    let body = evaluate("first = <<E\nE\nv = [<<E\n  E\n, <<E\nx\nE\n]\n").unwrap();
+    assert_eq!(json_of(&body), r#"["","x\n"]"#);
+}
+
+#[test]
 fn functions_give_what_nomad_gives() {
     check(
         r#"
@@ -127,6 +133,7 @@ fn a_mistake_is_named_on_its_line() {
         ("v = \"1", "not closed"),
         ("v = <<EOF", "heredoc is never closed"),
         ("\"a.b\" = 1", "cannot be quoted"),
+        ("v = \"%{ if true }\"", "never ended"),
         ("first = 2", "set twice"),
         ("v = var.nope", "no variable is declared"),
         ("v = \"${local.nope}\"", "no local is declared"),
