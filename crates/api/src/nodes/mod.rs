@@ -75,8 +75,8 @@ impl Nodes {
 
     /// Follows a node's drain to its end, reporting the changes made at `index` or later.
     ///
-    /// Pass the [`NodeUpdate::index`] that started the drain, or 0 to include the past moves of
-    /// every allocation that the node still has. Dropping the monitor cancels it, not the drain.
+    /// Pass the [`NodeUpdate::index`] that started the drain, or [`u64::MAX`] to hear only what
+    /// happens from the first read on. Dropping the monitor cancels it, and not the drain.
     pub fn monitor_drain(&self, id: &str, index: u64, options: &MonitorOptions) -> DrainMonitor {
         DrainMonitor::new(self.clone(), id, index, options)
     }

@@ -35,7 +35,7 @@ fn progress_bar() -> Result<ProgressBar> {
     if !std::io::stdout().is_terminal() {
         return Ok(ProgressBar::hidden());
     }
-    let bar = ProgressBar::with_draw_target(Some(0), ProgressDrawTarget::stdout())
+    let bar = ProgressBar::with_draw_target(None, ProgressDrawTarget::stdout())
         .with_style(ProgressStyle::with_template(BAR)?.progress_chars("=> "))
         .with_finish(ProgressFinish::AndClear);
     bar.enable_steady_tick(Duration::from_millis(100));

@@ -48,6 +48,7 @@ pub fn confirm(question: &str) -> Result<()> {
     let _ = write!(io::stderr(), "{} [y/N] ", escape(question));
     let mut answer = String::new();
     if io::stdin().read_line(&mut answer).context("cannot read the answer")? == 0 {
+        complain("\n");
         bail!("no answer, so nothing was changed; pass -yes to skip the question");
     }
     if !matches!(answer.trim().to_lowercase().as_str(), "y" | "yes") {

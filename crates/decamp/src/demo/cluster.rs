@@ -11,6 +11,7 @@ use decamp_api::allocations::Allocation;
 use decamp_api::jobs::StopRequest;
 use decamp_api::nodes::{NodeListing, NodeStatus};
 use decamp_api::{Client, QueryOptions, WriteOptions};
+use nix::mount::{MntFlags, umount2};
 use tempfile::TempDir;
 use tokio::process::{Child, Command};
 
@@ -130,8 +131,10 @@ impl Cluster {
         for (_, child) in self.agents.iter_mut().rev() {
             child.kill().await.context("cannot stop an agent")?;
         }
-        let home = self.home().to_owned();
-        self.home.close().with_context(|| format!("cannot remove {}", home.display()))?;
+        // Removal must not reach through a mount, so a failure to unmount keeps the directory.
+        let home = self.home.keep();
+        unmount_below(&home)?;
+        fs::remove_dir_all(&home).with_context(|| format!("cannot remove {}", home.display()))?;
         emptied.context("some tasks may still be running")
     }
 }
@@ -151,11 +154,18 @@ async fn stop_all_jobs(client: &Client) -> Result<()> {
     while !watch.next(async |query| client.allocations().list(query).await).await?.iter().all(ended)
     {
     }
+    Ok(())
+}
 
-    // Collecting allocations undoes their mounts, which would keep the directory from going.
-    for node in client.nodes().list(&QueryOptions::new()).await?.value {
-        if node.status == NodeStatus::Ready {
-            client.nodes().gc(&node.id, &WriteOptions::new()).await?;
+/// Agents that run as root mount things in allocation directories.
+fn unmount_below(directory: &Path) -> Result<()> {
+    let directory = directory.canonicalize()?;
+    let table = fs::read("/proc/self/mounts")?;
+    for line in String::from_utf8_lossy(&table).lines().rev() {
+        let point = PathBuf::from(line.split(' ').nth(1).unwrap_or_default().replace("\\040", " "));
+        if point.starts_with(&directory) {
+            umount2(&point, MntFlags::MNT_DETACH)
+                .with_context(|| format!("cannot unmount {}", point.display()))?;
         }
     }
     Ok(())

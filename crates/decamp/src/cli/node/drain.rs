@@ -17,6 +17,7 @@ use crate::cli::output::{self, Table, say};
 use crate::cli::{drain_display, flags};
 
 const DEFAULT_DEADLINE: Duration = Duration::from_hours(1);
+const FROM_NOW: u64 = u64::MAX;
 const CANCELED: u8 = 2;
 const CUT_SHORT: u8 = 3;
 
@@ -71,25 +72,24 @@ pub struct Args {
 }
 
 pub async fn run(args: Args) -> Result<ExitCode> {
-    let request = args.request()?;
+    args.check()?;
     let client = args.connection.client()?;
     let (nodes, node) = (client.nodes(), args.node.find(&client).await?);
     if args.status {
         return show_status(&nodes, &node).await;
     }
-    let index = match request {
-        Some(request) => change(&nodes, &node, &request, &args).await?,
-        None => {
-            // The last drain says nothing of work placed since.
-            let canceled =
-                node.last_drain.as_ref().is_some_and(|last| last.status == DrainStatus::Canceled);
-            ensure!(
-                canceled || node.eligibility != Eligibility::Eligible,
-                "node {:?} is not draining",
-                node.id
-            );
-            node.modify_index
-        }
+    let index = if args.monitor {
+        // The last drain says nothing of work placed since.
+        let canceled =
+            node.last_drain.as_ref().is_some_and(|last| last.status == DrainStatus::Canceled);
+        ensure!(
+            canceled || node.eligibility != Eligibility::Eligible,
+            "node {:?} is not draining",
+            node.id
+        );
+        FROM_NOW
+    } else {
+        change(&nodes, &node, &args).await?
     };
     if args.disable || args.detach {
         return Ok(ExitCode::SUCCESS);
@@ -107,8 +107,8 @@ pub async fn run(args: Args) -> Result<ExitCode> {
 }
 
 impl Args {
-    /// The change that the flags ask for, if any. No flag is passed over in silence.
-    fn request(&self) -> Result<Option<DrainRequest>> {
+    /// Refuses flags that would otherwise be passed over in silence.
+    fn check(&self) -> Result<()> {
         let modes = [self.enable, self.disable, self.monitor, self.status];
         ensure!(
             flags::count(modes) == 1,
@@ -122,64 +122,49 @@ impl Args {
             "-ignore-system needs -enable or -monitor"
         );
         ensure!(
-            !self.keep_ineligible || !self.monitor && !self.status,
-            "-keep-ineligible needs -disable"
+            self.deadline.is_none_or(|wait| wait > Duration::ZERO),
+            "-deadline must be positive; see also -force and -no-deadline"
         );
+        let about_a_change =
+            self.detach || self.keep_ineligible || self.message.is_some() || !self.meta.is_empty();
+        ensure!(
+            !about_a_change || self.enable || self.disable,
+            "-detach, -keep-ineligible, -m and -meta need -enable or -disable"
+        );
+        Ok(())
+    }
 
-        let mut request = if self.enable {
-            DrainRequest::start(self.deadline()?).ignore_system_jobs(self.ignore_system)
-        } else if self.disable {
-            DrainRequest::cancel().keep_ineligible(self.keep_ineligible)
-        } else {
-            let writes = self.detach || self.message.is_some() || !self.meta.is_empty();
-            ensure!(!writes, "-detach, -m and -meta need -enable or -disable");
-            return Ok(None);
+    fn request(&self, node: &NodeListing) -> DrainRequest {
+        let deadline = match (self.force, self.no_deadline) {
+            (true, _) => Deadline::Force,
+            (_, true) => Deadline::Never,
+            _ => Deadline::After(self.deadline.unwrap_or(DEFAULT_DEADLINE).to_std()),
         };
+        let mut request = if self.enable {
+            DrainRequest::start(deadline).ignore_system_jobs(self.ignore_system)
+        } else {
+            DrainRequest::cancel().keep_ineligible(self.keep_ineligible)
+        };
+        // The server would replace the facts of a drain in progress, where flags add to them.
+        for (key, value) in node.last_drain.iter().filter(|_| node.draining).flat_map(|it| &it.meta)
+        {
+            request = request.meta(key, value);
+        }
         if let Some(message) = &self.message {
             request = request.message(message);
         }
-        Ok(Some(self.meta.iter().fold(request, |request, (key, value)| request.meta(key, value))))
-    }
-
-    fn deadline(&self) -> Result<Deadline> {
-        let wait = self.deadline.unwrap_or(DEFAULT_DEADLINE);
-        ensure!(
-            wait > Duration::ZERO,
-            "-deadline must be positive; see also -force and -no-deadline"
-        );
-        Ok(match (self.force, self.no_deadline) {
-            (true, _) => Deadline::Force,
-            (_, true) => Deadline::Never,
-            _ => Deadline::After(wait.to_std()),
-        })
+        self.meta.iter().fold(request, |request, (key, value)| request.meta(key, value))
     }
 }
 
 /// Makes the change, and returns its index.
-async fn change(
-    nodes: &Nodes,
-    node: &NodeListing,
-    request: &DrainRequest,
-    args: &Args,
-) -> Result<u64> {
+async fn change(nodes: &Nodes, node: &NodeListing, args: &Args) -> Result<u64> {
     let NodeListing { id, name, .. } = node;
     if !args.yes && args.node.node.as_ref().is_some_and(|given| given != id) {
         let verb = if args.enable { "Drain" } else { "Cancel the drain of" };
         output::confirm(&format!("{verb} node {name:?} ({id})?"))?;
     }
-    let mut request = request.clone();
-    // The server replaces the facts of a drain in progress, where the flags mean to add to them.
-    if let Some(last) = node.last_drain.as_ref().filter(|_| node.draining) {
-        let own_message = if args.enable { "message" } else { "cancel_message" };
-        for (key, value) in &last.meta {
-            let given = args.meta.iter().any(|(given, _)| given == key)
-                || (args.message.is_some() && key == own_message);
-            if !given {
-                request = request.meta(key, value);
-            }
-        }
-    }
-    let update = nodes.drain(id, &request, &WriteOptions::new()).await?;
+    let update = nodes.drain(id, &args.request(node), &WriteOptions::new()).await?;
     say!(
         "{}: Node {id:?} drain strategy {}",
         format::now(),
