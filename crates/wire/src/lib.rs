@@ -1,1 +1,28 @@
-//! Nomad's JSON shapes.
+//! Nomad's JSON shapes, and the conversions to and from them. Every quirk of that format is here.
+//!
+//! A view is a function that borrows a record and returns something to serialize. It builds no
+//! tree, so encoding a list costs little more than writing its text.
+
+#![expect(
+    non_snake_case,
+    non_camel_case_types,
+    reason = "`object!` takes JSON's names as they are"
+)]
+
+#[macro_use]
+mod encode;
+
+pub mod agent;
+pub mod alloc;
+pub mod deployment;
+pub mod drain;
+pub mod eval;
+pub mod job;
+pub mod namespace;
+pub mod node;
+pub mod receipt;
+pub mod request;
+pub mod service;
+
+mod resources;
+mod task;

@@ -1,0 +1,139 @@
+//! Allocations. One stop reason becomes Nomad's desired status, description and transition.
+
+use decamp_model::job::Group;
+use decamp_model::{Allocation, ClientStatus, EvalId, EvalStatus, Footprint, StopReason};
+use decamp_state::State;
+use serde::Serialize;
+
+use crate::encode::{List, Map, NULL, OrEmpty, flag, or_null, rfc3339};
+use crate::{eval, job, resources, task};
+
+/// The members of a list entry that a request can ask for, or do without.
+#[derive(Clone, Copy, Debug)]
+pub struct Extras {
+    pub resources: bool,
+    pub task_states: bool,
+}
+
+pub fn stub(state: &State, alloc: &Allocation, extras: Extras) -> impl Serialize {
+    let version = state.spec(alloc.spec);
+    let allocated = || resources::allocated(alloc, group_of(state, alloc));
+    object! {
+        ..common(state, alloc, extras.task_states),
+        JobType: version.map(|version| version.job.kind),
+        JobVersion: version.map(|version| version.number);
+        AllocatedResources: extras.resources.then(allocated),
+    }
+}
+
+pub fn full(state: &State, alloc: &Allocation) -> impl Serialize {
+    let group = group_of(state, alloc);
+    let disk = Footprint { disk_mb: alloc.footprint.disk_mb, ..Footprint::default() };
+    object! {
+        ..common(state, alloc, true),
+        Job: state.spec(alloc.spec).map(|version| job::full(state, version)),
+        DeploymentID: OrEmpty(alloc.deployment),
+        PreviousAllocation: OrEmpty(alloc.previous),
+        AllocatedResources: resources::allocated(alloc, group),
+        Resources: resources::legacy(alloc.footprint, resources::alloc_networks(alloc, group)),
+        SharedResources: resources::legacy(disk, resources::alloc_networks(alloc, group)),
+        TaskResources: resources::legacy_tasks(group),
+        Metrics: eval::metrics(&alloc.metrics, Some(alloc.node), 0),
+        AllocModifyIndex: alloc.order_index,
+    }
+}
+
+fn common(state: &State, alloc: &Allocation, task_states: bool) -> impl Serialize {
+    let (status, description) = client_status(alloc.status);
+    let tasks = or_null(&alloc.tasks).filter(|_| task_states);
+    let migrates = matches!(alloc.stop, Some(StopReason::Drained { .. } | StopReason::Operator));
+    object! {
+        ID: alloc.id,
+        Name: alloc.name(),
+        Namespace: &alloc.job.namespace,
+        JobID: &alloc.job.id,
+        TaskGroup: &alloc.group,
+        NodeID: alloc.node,
+        NodeName: &alloc.node_name,
+        EvalID: alloc.eval,
+        DesiredStatus: if alloc.stop.is_some() { "stop" } else { "run" },
+        DesiredDescription: desired_description(state, alloc),
+        DesiredTransition: object! { Migrate: flag(migrates), Reschedule: NULL },
+        ClientStatus: status,
+        ClientDescription: description,
+        TaskStates: tasks.map(|all| Map(all.iter().map(|(name, one)| (name, task::state(one))))),
+        DeploymentStatus: deployment_status(alloc),
+        RescheduleTracker: reschedule_tracker(alloc),
+        FollowupEvalID: OrEmpty(followup_eval(state, alloc)),
+        NextAllocation: OrEmpty(alloc.next),
+        PreemptedAllocations: NULL,
+        PreemptedByAllocation: "",
+        CreateIndex: alloc.create_index,
+        ModifyIndex: alloc.modify_index,
+        CreateTime: alloc.created_at,
+        ModifyTime: alloc.modified_at,
+    }
+}
+
+fn group_of<'a>(state: &'a State, alloc: &Allocation) -> Option<&'a Group> {
+    state.spec(alloc.spec)?.job.group(&alloc.group)
+}
+
+fn client_status(status: ClientStatus) -> (&'static str, &'static str) {
+    match status {
+        ClientStatus::Pending => ("pending", "No tasks have started"),
+        ClientStatus::Running => ("running", "Tasks are running"),
+        ClientStatus::Finished | ClientStatus::Stopped => ("complete", "All tasks have completed"),
+        ClientStatus::Failed => ("failed", "Failed tasks"),
+        ClientStatus::Lost => ("lost", "Its node is down"),
+    }
+}
+
+fn desired_description(state: &State, alloc: &Allocation) -> &'static str {
+    let Some(reason) = alloc.stop else { return "" };
+    let is_batch = || state.spec(alloc.spec).is_some_and(|version| version.job.kind.is_batch());
+    match reason {
+        StopReason::NotNeeded => "alloc not needed due to job update",
+        StopReason::Updated => "alloc is being updated due to job update",
+        StopReason::Drained { .. } if is_batch() && alloc.status != ClientStatus::Finished => {
+            "alloc was interrupted by a node drain before its work was done"
+        }
+        StopReason::Drained { .. } => "alloc is being migrated",
+        StopReason::Lost => "alloc is lost since its node is down",
+        StopReason::Rescheduled => "alloc was rescheduled because it failed",
+        StopReason::Operator => "alloc was stopped by an operator",
+    }
+}
+
+/// `null` until there is something to say.
+fn deployment_status(alloc: &Allocation) -> Option<impl Serialize> {
+    (alloc.verdict.is_some() || alloc.canary).then(|| {
+        object! {
+            Healthy: alloc.verdict.map(|verdict| verdict.healthy),
+            Timestamp: alloc.verdict.map(|verdict| rfc3339(verdict.at)),
+            Canary: alloc.canary,
+            ModifyIndex: alloc.modify_index,
+        }
+    })
+}
+
+fn reschedule_tracker(alloc: &Allocation) -> Option<impl Serialize> {
+    let events = or_null(&alloc.reschedules)?.iter().map(|event| {
+        object! {
+            RescheduleTime: event.at,
+            PrevAllocID: event.failed,
+            PrevNodeID: event.node,
+            Delay: event.delay,
+        }
+    });
+    Some(object! { Events: List(events) })
+}
+
+/// The evaluation that waits out the delay before a failed allocation is replaced.
+fn followup_eval(state: &State, alloc: &Allocation) -> Option<EvalId> {
+    if alloc.status != ClientStatus::Failed || alloc.next.is_some() || alloc.stop.is_some() {
+        return None;
+    }
+    let mut open = state.open_evals_of(&alloc.job);
+    open.find(|eval| matches!(eval.status, EvalStatus::Waiting(_))).map(|eval| eval.id)
+}

@@ -1,0 +1,89 @@
+//! Evaluations, and the metrics that say how a search for a node went.
+
+use decamp_model::{EvalStatus, Evaluation, NodeId, PlacementMetrics, Trigger};
+use serde::Serialize;
+
+use crate::encode::{Map, NULL, OrEmpty, or_null, rfc3339};
+
+/// A list entry is the whole evaluation too.
+pub fn full(eval: &Evaluation) -> impl Serialize {
+    let (description, wait_until) = match eval.status {
+        EvalStatus::Pending | EvalStatus::Complete => ("", None),
+        EvalStatus::Waiting(at) => ("created for delayed rescheduling", Some(at)),
+        EvalStatus::Blocked => ("created to place remaining allocations", None),
+    };
+    let queued = eval.shortfalls.iter().map(|(group, shortfall)| (group, shortfall.queued));
+    let failed = eval.shortfalls.iter().map(|(group, shortfall)| {
+        (group, metrics(&shortfall.metrics, None, shortfall.count.saturating_sub(1)))
+    });
+    object! {
+        ID: eval.id,
+        Namespace: &eval.job.namespace,
+        JobID: &eval.job.id,
+        JobModifyIndex: eval.job_index,
+        Type: eval.kind,
+        Priority: eval.priority,
+        TriggeredBy: trigger_name(eval.trigger),
+        Status: status_name(eval.status),
+        StatusDescription: description,
+        NodeID: OrEmpty(eval.node),
+        DeploymentID: OrEmpty(eval.deployment),
+        BlockedEval: OrEmpty(eval.blocked),
+        PreviousEval: OrEmpty(eval.previous),
+        NextEval: "",
+        QueuedAllocations: Map(queued),
+        FailedTGAllocs: or_null(&eval.shortfalls).map(|_| Map(failed)),
+        CreateIndex: eval.create_index,
+        ModifyIndex: eval.modify_index,
+        CreateTime: eval.created_at,
+        ModifyTime: eval.modified_at;
+        WaitUntil: wait_until.map(rfc3339),
+    }
+}
+
+pub fn status_name(status: EvalStatus) -> &'static str {
+    match status {
+        EvalStatus::Pending | EvalStatus::Waiting(_) => "pending",
+        EvalStatus::Blocked => "blocked",
+        EvalStatus::Complete => "complete",
+    }
+}
+
+fn trigger_name(trigger: Trigger) -> &'static str {
+    match trigger {
+        Trigger::JobRegister => "job-register",
+        Trigger::JobDeregister => "job-deregister",
+        Trigger::NodeUpdate => "node-update",
+        Trigger::NodeDrain => "node-drain",
+        Trigger::AllocFailure => "alloc-failure",
+        Trigger::AllocStop => "alloc-stop",
+        Trigger::DeploymentWatcher => "deployment-watcher",
+        Trigger::QueuedAllocs => "queued-allocs",
+    }
+}
+
+/// `more_failures` counts the allocations that found no node after the first.
+pub(crate) fn metrics(
+    metrics: &PlacementMetrics,
+    chosen: Option<NodeId>,
+    more_failures: u32,
+) -> impl Serialize {
+    let scores = chosen
+        .zip(metrics.score)
+        .map(|(node, score)| [object! { NodeID: node, NormScore: score, Scores: object! {} }]);
+    object! {
+        NodesEvaluated: metrics.evaluated,
+        NodesInPool: metrics.evaluated,
+        NodesAvailable: or_null(&metrics.available),
+        NodesFiltered: metrics.filtered.values().sum::<u32>(),
+        ConstraintFiltered: or_null(&metrics.filtered),
+        ClassFiltered: NULL,
+        NodesExhausted: metrics.exhausted.values().sum::<u32>(),
+        DimensionExhausted: or_null(&metrics.exhausted),
+        ClassExhausted: NULL,
+        QuotaExhausted: NULL,
+        ScoreMetaData: scores,
+        CoalescedFailures: more_failures;
+        Detail: (!metrics.detail.is_empty()).then_some(&metrics.detail),
+    }
+}

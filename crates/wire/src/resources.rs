@@ -1,0 +1,118 @@
+//! What a node has and what an allocation holds, in today's shapes and in those of Nomad 0.8,
+//! which the stock command line still reads.
+
+use decamp_model::job::{Group, Task};
+use decamp_model::{Allocation, AssignedPort, Footprint, NodeProfile};
+use serde::Serialize;
+
+use crate::encode::{List, Map, NULL, or_null};
+
+pub(crate) fn legacy(amount: Footprint, networks: impl Serialize) -> impl Serialize {
+    object! {
+        CPU: amount.cpu_mhz,
+        Cores: 0,
+        MemoryMB: amount.memory_mb,
+        MemoryMaxMB: 0,
+        DiskMB: amount.disk_mb,
+        IOPS: 0,
+        Networks: networks,
+        Devices: NULL,
+    }
+}
+
+pub(crate) fn node_networks(profile: &NodeProfile) -> impl Serialize {
+    let ip = &profile.network.ip;
+    [object! {
+        Mode: "host",
+        Device: &profile.network.device,
+        IP: ip,
+        CIDR: format!("{ip}/{}", if ip.contains(':') { 128 } else { 32 }),
+        MBits: 0,
+    }]
+}
+
+pub(crate) fn node_total(profile: &NodeProfile) -> impl Serialize {
+    object! {
+        Cpu: object! {
+            CpuShares: profile.total.cpu_mhz,
+            TotalCpuCores: profile.cores,
+            ReservableCpuCores: NULL,
+        },
+        Memory: object! { MemoryMB: profile.total.memory_mb },
+        Disk: object! { DiskMB: profile.total.disk_mb },
+        Networks: node_networks(profile),
+        Devices: NULL,
+        MinDynamicPort: profile.network.dynamic_ports.start(),
+        MaxDynamicPort: profile.network.dynamic_ports.end(),
+    }
+}
+
+pub(crate) fn node_reserved(profile: &NodeProfile) -> impl Serialize {
+    let ports = profile.network.reserved_ports.iter().map(|range| {
+        let (first, last) = (range.start(), range.end());
+        if first == last { first.to_string() } else { format!("{first}-{last}") }
+    });
+    object! {
+        Cpu: object! { CpuShares: profile.reserved.cpu_mhz, ReservedCpuCores: NULL },
+        Memory: object! { MemoryMB: profile.reserved.memory_mb },
+        Disk: object! { DiskMB: profile.reserved.disk_mb },
+        Networks: object! { ReservedHostPorts: ports.collect::<Vec<_>>().join(",") },
+    }
+}
+
+pub(crate) fn allocated(alloc: &Allocation, group: Option<&Group>) -> impl Serialize {
+    let ports = alloc.ports.iter().map(|port| {
+        object! { Label: &port.label, Value: port.value, To: port.to, HostIP: &port.ip }
+    });
+    object! {
+        Tasks: Map(tasks(group).map(|task| (&task.name, allocated_to(task)))),
+        TaskLifecycles: Map(tasks(group).map(|task| (&task.name, &task.lifecycle))),
+        Shared: object! {
+            DiskMB: alloc.footprint.disk_mb,
+            Networks: alloc_networks(alloc, group),
+            Ports: or_null(&alloc.ports).map(|_| List(ports)),
+        },
+    }
+}
+
+fn allocated_to(task: &Task) -> impl Serialize {
+    object! {
+        Cpu: object! { CpuShares: task.resources.cpu, ReservedCores: NULL },
+        Memory: object! {
+            MemoryMB: task.resources.memory_mb,
+            MemoryMaxMB: task.resources.memory_max_mb,
+        },
+        Networks: NULL,
+        Devices: NULL,
+    }
+}
+
+pub(crate) fn legacy_tasks(group: Option<&Group>) -> impl Serialize {
+    Map(tasks(group).map(|task| (&task.name, &task.resources)))
+}
+
+/// The one network that holds all its ports, or `null` if it has none.
+pub(crate) fn alloc_networks(alloc: &Allocation, group: Option<&Group>) -> impl Serialize {
+    let asked = group.into_iter().flat_map(|group| &group.networks);
+    let is_static = move |port: &AssignedPort| {
+        asked.clone().flat_map(|net| &net.reserved_ports).any(|asked| asked.label == port.label)
+    };
+    let ports = |fixed: bool| {
+        let is_static = is_static.clone();
+        List(alloc.ports.iter().filter(move |port| is_static(port) == fixed).map(|port| {
+            object! { Label: &port.label, Value: port.value, To: port.to, HostNetwork: "default" }
+        }))
+    };
+    alloc.ports.first().map(|first| {
+        [object! {
+            Mode: "host",
+            IP: &first.ip,
+            ReservedPorts: ports(true),
+            DynamicPorts: ports(false),
+        }]
+    })
+}
+
+fn tasks(group: Option<&Group>) -> std::slice::Iter<'_, Task> {
+    group.map_or(&[][..], |group| &group.tasks).iter()
+}

@@ -1,0 +1,65 @@
+//! A task's state and its events.
+
+use decamp_model::{TaskEvent, TaskEventKind, TaskPhase, TaskState};
+use serde::Serialize;
+
+use crate::encode::{List, Map, Text, rfc3339};
+
+pub(crate) fn state(task: &TaskState) -> impl Serialize {
+    object! {
+        State: match task.phase {
+            TaskPhase::Pending => "pending",
+            TaskPhase::Running => "running",
+            TaskPhase::Dead => "dead",
+        },
+        Failed: task.failed,
+        Restarts: task.restarts,
+        LastRestart: task.last_restart.map(rfc3339),
+        StartedAt: task.started_at.map(rfc3339),
+        FinishedAt: task.finished_at.map(rfc3339),
+        Events: List(task.events.iter().map(event)),
+    }
+}
+
+fn event(event: &TaskEvent) -> impl Serialize {
+    let exit = match event.kind {
+        TaskEventKind::Terminated { exit_code, signal } => Some((exit_code, signal)),
+        _ => None,
+    };
+    let (exit_code, signal) = exit.unwrap_or_default();
+    let details =
+        exit.into_iter().flat_map(|(code, signal)| [("exit_code", code), ("signal", signal)]);
+    object! {
+        Type: kind_name(event.kind),
+        Time: event.at,
+        DisplayMessage: &event.message,
+        Message: &event.message,
+        Details: Map(details.map(|(name, number)| (name, Text(number)))),
+        FailsTask: event.fails_task,
+        ExitCode: exit_code,
+        Signal: signal,
+    }
+}
+
+fn kind_name(kind: TaskEventKind) -> &'static str {
+    match kind {
+        TaskEventKind::Received => "Received",
+        TaskEventKind::TaskSetup => "Task Setup",
+        TaskEventKind::SetupFailure => "Setup Failure",
+        TaskEventKind::DriverFailure => "Driver Failure",
+        TaskEventKind::FailedValidation => "Failed Validation",
+        TaskEventKind::Started => "Started",
+        TaskEventKind::Terminated { .. } => "Terminated",
+        TaskEventKind::Restarting => "Restarting",
+        TaskEventKind::RestartSignaled => "Restart Signaled",
+        TaskEventKind::NotRestarting => "Not Restarting",
+        TaskEventKind::WaitingForShutdownDelay => "Waiting for shutdown delay",
+        TaskEventKind::Killing => "Killing",
+        TaskEventKind::Killed => "Killed",
+        TaskEventKind::SiblingFailed => "Sibling Task Failed",
+        TaskEventKind::LeaderDead => "Leader Task Dead",
+        TaskEventKind::MainDead => "Main Tasks Dead",
+        TaskEventKind::AllocUnhealthy => "Alloc Unhealthy",
+        TaskEventKind::WaitingForPredecessor => "Waiting for previous allocation",
+    }
+}
