@@ -37,6 +37,10 @@ macro_rules! uuid_ids {
                 Self(Uuid::new_v4())
             }
 
+            pub const fn from_u128(bits: u128) -> Self {
+                Self(Uuid::from_u128(bits))
+            }
+
             pub const fn as_u128(self) -> u128 {
                 self.0.as_u128()
             }
@@ -99,8 +103,9 @@ fn completed(prefix: &str, filler: Uuid) -> Option<Uuid> {
 
 /// Names one stored version of a job. It is the index of the write that stored it, so it is
 /// never reused, and a later version has a greater id.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
-#[derive(Serialize, Deserialize)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
+)]
 #[serde(transparent)]
 pub struct SpecId(pub Index);
 

@@ -1,8 +1,30 @@
 //! Typed ids, the job specification and the cluster's records.
+//!
+//! The job specification has Nomad's JSON shape, as its names are fixed anyway. The records are
+//! enums and newtypes that say what can happen; they take Nomad's shape only at the edge.
 
-mod id;
 pub mod job;
-mod time;
 
+mod alloc;
+mod deployment;
+mod drain;
+mod eval;
+mod footprint;
+mod id;
+mod node;
+mod service;
+mod task_state;
+mod time;
+mod version;
+
+pub use alloc::*;
+pub use deployment::*;
+pub use drain::*;
+pub use eval::*;
+pub use footprint::*;
 pub use id::*;
+pub use node::*;
+pub use service::*;
+pub use task_state::*;
 pub use time::*;
+pub use version::*;

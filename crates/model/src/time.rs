@@ -16,8 +16,9 @@ const MINUTE: i64 = 60 * SECOND;
 const HOUR: i64 = 60 * MINUTE;
 
 /// Nanoseconds since the Unix epoch.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
-#[derive(Serialize, Deserialize)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
+)]
 #[serde(transparent)]
 pub struct Timestamp(i64);
 
@@ -66,8 +67,7 @@ impl Sub for Timestamp {
 }
 
 /// A signed length of time, written as Go writes it: `1h30m`, `250ms`, `-1s`.
-#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(transparent)]
 pub struct Duration(i64);
 
@@ -156,7 +156,8 @@ impl FromStr for Duration {
         }
         let mut total = 0_i64;
         loop {
-            let (number, tail) = rest.split_at(rest.find(|c| !is_numeric(c)).ok_or_else(malformed)?);
+            let (number, tail) =
+                rest.split_at(rest.find(|c| !is_numeric(c)).ok_or_else(malformed)?);
             let (unit, tail) = tail.split_at(tail.find(is_numeric).unwrap_or(tail.len()));
             let unit = nanos_in(unit).ok_or_else(malformed)?;
             let (whole, fraction) = number.split_once('.').unwrap_or((number, ""));

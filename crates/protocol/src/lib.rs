@@ -1,1 +1,184 @@
 //! The messages between a node and the servers.
+//!
+//! A node keeps one stream to the leader; any other server relays it. The node opens with
+//! [`ToServer::Hello`] and is answered with [`ToNode::Welcome`] or [`ToNode::Refused`]. When the
+//! stream ends, as it does at every election, the node opens another.
+//!
+//! Both sides send state, not events, and send it all again on a new stream. So a lost message
+//! costs nothing, and whatever piles up behind a slow peer merges into one.
+
+use std::fmt;
+use std::ops::RangeInclusive;
+use std::sync::Arc;
+
+use decamp_model::{
+    AllocId, AllocReport, Allocation, AssignedPort, ClusterId, DeploymentId, DrainSpec, Duration,
+    Index, JobVersion, LiveHealth, Name, NodeId, NodeProfile, SpecId,
+};
+use serde::{Deserialize, Serialize};
+
+/// The versions of this protocol that this build speaks.
+pub const VERSIONS: RangeInclusive<u32> = 1..=1;
+
+/// The newest version that both this build and a peer speak.
+pub fn common_version(theirs: &RangeInclusive<u32>) -> Option<u32> {
+    VERSIONS.rev().find(|version| theirs.contains(version))
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum ToServer {
+    Hello(Box<Hello>),
+    /// Answered at once, with [`ToNode::Heartbeat`].
+    Heartbeat,
+    /// The node's description of itself has changed.
+    Profile(Box<NodeProfile>),
+    /// Answered with [`ToNode::Updated`]. A node has at most one unanswered.
+    Update(Update),
+    /// The node is shutting down and asks to be drained, unless an operator already drains it.
+    /// Answered with [`ToNode::Drained`]. Safe to repeat on a new stream.
+    DrainSelf(DrainSpec),
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum ToNode {
+    Welcome(Welcome),
+    /// The stream ends after this. The text says why, for the node's log.
+    Refused(String),
+    Heartbeat(Pulse),
+    Orders(Orders),
+    /// The last [`Update`] is committed.
+    Updated,
+    /// The drain that the node asked for is over.
+    Drained,
+    /// Asks for a tunnel stream whose first frame is this token, and for the node's own HTTP
+    /// routes to be served on it. That lets a server call a node without dialling it.
+    OpenTunnel(TunnelToken),
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Hello {
+    pub versions: RangeInclusive<u32>,
+    /// The cluster that this node belongs to; absent until its first welcome.
+    pub cluster: Option<ClusterId>,
+    pub region: String,
+    pub node: NodeId,
+    pub secret: NodeSecret,
+    pub session: Session,
+    pub profile: NodeProfile,
+    /// The agent is shutting down, so this is not the return that ends its own drain.
+    pub leaving: bool,
+}
+
+/// Orders a node's streams, so that one which was delayed cannot displace a newer one.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Session {
+    /// How many times the agent has started with this data directory.
+    pub start: u64,
+    /// How many streams it has opened since.
+    pub stream: u64,
+}
+
+#[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct NodeSecret(pub String);
+
+impl fmt::Debug for NodeSecret {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("NodeSecret(..)")
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Welcome {
+    pub version: u32,
+    pub cluster: ClusterId,
+    pub pulse: Pulse,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Pulse {
+    /// Send the next heartbeat within this time.
+    pub interval: Duration,
+    /// The addresses of all servers.
+    pub servers: Vec<String>,
+}
+
+/// What has changed on the node since its last update; on a new stream, all live health and every
+/// report that was not acknowledged.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Update {
+    pub reports: Vec<AllocReport>,
+    /// For service allocations that have not ended. Sent with or after the report that it rests
+    /// on, so that nothing serves before its verdict is committed.
+    pub health: Vec<(AllocId, LiveHealth)>,
+}
+
+/// What is wanted of a node.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Orders {
+    /// A node refuses orders that are older than some it has followed.
+    pub stamp: Stamp,
+    /// The first on a stream lists everything, so any other allocation has been removed.
+    pub complete: bool,
+    /// The versions that `allocs` name, except those that a live allocation already sent on this
+    /// stream names too.
+    pub specs: Vec<Arc<JobVersion>>,
+    pub allocs: Vec<Order>,
+    /// Over for the servers: ended, or lost. Whatever still runs of these is stopped.
+    pub ended: Vec<AllocId>,
+    /// Forgotten by the servers. As `ended`, and their files are deleted.
+    pub removed: Vec<AllocId>,
+}
+
+/// A point in a cluster's history. Restoring a snapshot raises the epoch.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Stamp {
+    pub epoch: u64,
+    pub index: Index,
+}
+
+/// What is wanted of one allocation.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Order {
+    pub id: AllocId,
+    /// Changes in an in-place update.
+    pub spec: SpecId,
+    pub group: Name,
+    pub slot: u32,
+    pub ports: Vec<AssignedPort>,
+    /// A new one clears the verdict and restarts the deadline.
+    pub deployment: Option<DeploymentId>,
+    pub canary: bool,
+    pub intent: Intent,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Intent {
+    /// Get ready, but start no task: a predecessor's may still run.
+    Prepare,
+    Run,
+    Stop,
+}
+
+impl From<&Allocation> for Order {
+    fn from(alloc: &Allocation) -> Self {
+        let intent = match alloc.stop {
+            Some(_) => Intent::Stop,
+            None if alloc.awaits.is_empty() => Intent::Run,
+            None => Intent::Prepare,
+        };
+        Self {
+            id: alloc.id,
+            spec: alloc.spec,
+            group: alloc.group.clone(),
+            slot: alloc.slot,
+            ports: alloc.ports.clone(),
+            deployment: alloc.deployment,
+            canary: alloc.canary,
+            intent,
+        }
+    }
+}
+
+/// Random, so that only the node that was asked can answer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct TunnelToken(pub u64, pub u64);

@@ -1,0 +1,169 @@
+//! One instance of a group on one node. The servers say what is wanted of it; its node says what
+//! became of it. Neither edits the other's half.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    AllocId, DeploymentId, Duration, EvalId, Footprint, Index, JobKey, Name, NodeId,
+    PlacementMetrics, ServiceInstance, SpecId, TaskState, Timestamp,
+};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Allocation {
+    pub id: AllocId,
+    pub job: JobKey,
+    pub spec: SpecId,
+    pub group: Name,
+    /// Which of the group's `count` instances this is. A replacement keeps it.
+    pub slot: u32,
+    pub node: NodeId,
+    pub node_name: Name,
+    pub footprint: Footprint,
+    pub ports: Vec<AssignedPort>,
+    pub eval: EvalId,
+    pub metrics: Arc<PlacementMetrics>,
+    pub deployment: Option<DeploymentId>,
+    /// True until its deployment is promoted.
+    pub canary: bool,
+
+    pub previous: Option<AllocId>,
+    pub next: Option<AllocId>,
+    /// The predecessors whose tasks may still run. It starts none of its own until they are gone.
+    pub awaits: Vec<AllocId>,
+    /// The failures that led up to it, oldest first.
+    pub reschedules: Vec<Reschedule>,
+    /// Set once, when the servers stop wanting it.
+    pub stop: Option<StopReason>,
+
+    pub status: ClientStatus,
+    pub tasks: Vec<(Name, TaskState)>,
+    pub services: Vec<ServiceInstance>,
+    /// Given once for each deployment that it joins, or once if it joins none.
+    pub verdict: Option<Verdict>,
+
+    pub create_index: Index,
+    /// The last change to what is wanted of it.
+    pub order_index: Index,
+    pub modify_index: Index,
+    pub created_at: Timestamp,
+    pub modified_at: Timestamp,
+}
+
+impl Allocation {
+    /// Its name for people: `job.group[slot]`.
+    pub fn name(&self) -> String {
+        alloc_name(&self.job.id, &self.group, self.slot)
+    }
+
+    /// Whether its tasks may be running, or may yet start. It holds its resources while this is so.
+    pub fn is_live(&self) -> bool {
+        !self.status.is_terminal()
+    }
+
+    /// Live, and not told to stop.
+    pub fn is_wanted(&self) -> bool {
+        self.is_live() && self.stop.is_none()
+    }
+
+    pub fn is_healthy(&self) -> bool {
+        self.verdict.is_some_and(|verdict| verdict.healthy)
+    }
+
+    pub fn is_unhealthy(&self) -> bool {
+        self.verdict.is_some_and(|verdict| !verdict.healthy)
+    }
+}
+
+pub fn alloc_name(job: &str, group: &str, slot: u32) -> String {
+    format!("{job}.{group}[{slot}]")
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct AssignedPort {
+    pub label: Name,
+    pub ip: Name,
+    pub value: u16,
+    /// The job's `to`, or 0.
+    pub to: i32,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum StopReason {
+    /// Its job was stopped, or has no place for it any more.
+    NotNeeded,
+    /// Another version of the job takes its place.
+    Updated,
+    /// Its node is draining. `forced` says that only the deadline or force allowed it.
+    Drained { forced: bool },
+    /// Its node is down or was purged.
+    Lost,
+    /// It failed, and has been replaced.
+    Rescheduled,
+    /// An operator asked for it to be replaced.
+    Operator,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum ClientStatus {
+    #[default]
+    Pending,
+    Running,
+    /// Its main tasks came to their end by themselves, and succeeded.
+    Finished,
+    /// Its tasks were stopped, or never started, because it was told to stop.
+    Stopped,
+    Failed,
+    /// Set by the servers, when its node was lost.
+    Lost,
+}
+
+impl ClientStatus {
+    /// A terminal status never changes.
+    pub const fn is_terminal(self) -> bool {
+        !matches!(self, Self::Pending | Self::Running)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Verdict {
+    pub healthy: bool,
+    pub at: Timestamp,
+}
+
+/// Whether a service allocation could take requests right now. Unlike a [`Verdict`] it comes and
+/// goes, and is never stored: only the leader holds it, for nodes that are connected.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum LiveHealth {
+    /// No fresh result: it neither serves nor moves for free.
+    #[default]
+    Unknown,
+    /// A task is not running, or a check fails.
+    Failing,
+    /// Everything passes, but has not passed for long enough.
+    Warming,
+    Serving,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Reschedule {
+    pub at: Timestamp,
+    pub failed: AllocId,
+    pub node: NodeId,
+    pub delay: Duration,
+}
+
+/// All that a node knows of one allocation. A later report replaces an earlier one whole.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct AllocReport {
+    pub id: AllocId,
+    pub status: ClientStatus,
+    pub tasks: BTreeMap<Name, TaskState>,
+    /// The services that it has in the catalog now.
+    pub services: Vec<ServiceInstance>,
+    pub verdict: Option<Verdict>,
+    /// The deployment for which `verdict` was given. One for an earlier deployment is ignored.
+    pub judged_for: Option<DeploymentId>,
+}

@@ -1,0 +1,156 @@
+//! A machine that runs work: what it says of itself, and what the cluster has decided about it.
+
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+use std::ops::RangeInclusive;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Drain, Footprint, Index, LastDrain, Name, NodeId, Timestamp};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Node {
+    pub id: NodeId,
+    /// The digest of the secret with which the node first registered. Only its holder is the node.
+    pub secret: SecretDigest,
+    pub profile: Arc<NodeProfile>,
+    pub status: NodeStatus,
+    pub status_since: Timestamp,
+    pub eligibility: Eligibility,
+    /// Invariant: a draining node is not eligible.
+    pub drain: Option<Drain>,
+    pub last_drain: Option<LastDrain>,
+    /// The newest few, oldest first.
+    pub events: Vec<Arc<NodeEvent>>,
+    /// The last change that could make a decision about this node wrong.
+    pub epoch: Index,
+    pub create_index: Index,
+    pub modify_index: Index,
+}
+
+impl Node {
+    pub fn is_ready(&self) -> bool {
+        self.status == NodeStatus::Ready
+    }
+
+    pub fn is_eligible(&self) -> bool {
+        self.eligibility == Eligibility::Eligible
+    }
+
+    /// Whether new allocations may be placed here.
+    pub fn takes_work(&self) -> bool {
+        self.is_ready() && self.is_eligible()
+    }
+
+    /// The value of a constraint's side: text stands for itself, and `${node.…}`, `${attr.…}` or
+    /// `${meta.…}` for what this node has, if anything.
+    pub fn resolve<'a>(&'a self, target: &'a str) -> Option<Cow<'a, str>> {
+        let Some(name) = target.strip_prefix("${").and_then(|rest| rest.strip_suffix('}')) else {
+            return Some(target.into());
+        };
+        let profile = &self.profile;
+        let value: &str = match name.split_once('.')? {
+            ("node", "unique.id") => return Some(self.id.to_string().into()),
+            ("node", "unique.name") => &profile.name,
+            ("node", "datacenter") => &profile.datacenter,
+            ("node", "class") => &profile.class,
+            ("node", "pool") => &profile.pool,
+            ("attr", key) => profile.attributes.get(key)?,
+            ("meta", key) => profile.meta.get(key)?,
+            _ => return None,
+        };
+        Some(value.into())
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct SecretDigest(pub [u64; 4]);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum NodeStatus {
+    Ready,
+    Down,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Eligibility {
+    Eligible,
+    Ineligible,
+    /// Ineligible only because the node drained itself on shutdown: its return undoes that.
+    UntilReturn,
+}
+
+/// What a node says about itself.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct NodeProfile {
+    pub name: Name,
+    pub datacenter: Name,
+    pub class: Name,
+    pub pool: Name,
+    /// Where its agent serves HTTP, as `host:port`.
+    pub http_address: String,
+    pub boot_id: String,
+    pub attributes: BTreeMap<String, String>,
+    pub meta: BTreeMap<String, String>,
+    pub drivers: BTreeMap<String, DriverInfo>,
+    pub cores: u32,
+    pub total: Footprint,
+    /// The part of `total` that is kept for the machine itself.
+    pub reserved: Footprint,
+    pub network: NodeNetwork,
+}
+
+impl NodeProfile {
+    /// What allocations may use.
+    pub fn capacity(&self) -> Footprint {
+        self.total - self.reserved
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct NodeNetwork {
+    pub device: String,
+    /// The address on which tasks listen.
+    pub ip: String,
+    pub dynamic_ports: RangeInclusive<u16>,
+    pub reserved_ports: Vec<RangeInclusive<u16>>,
+}
+
+impl Default for NodeNetwork {
+    fn default() -> Self {
+        Self {
+            device: String::new(),
+            ip: String::new(),
+            dynamic_ports: 20_000..=32_000,
+            reserved_ports: Vec::new(),
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct DriverInfo {
+    pub detected: bool,
+    pub healthy: bool,
+    pub description: String,
+    pub attributes: BTreeMap<String, String>,
+    pub updated_at: Timestamp,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct NodeEvent {
+    pub subsystem: Subsystem,
+    pub message: String,
+    pub details: BTreeMap<String, String>,
+    pub at: Timestamp,
+    pub index: Index,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Subsystem {
+    Cluster,
+    Drain,
+    Driver,
+    Heartbeat,
+}

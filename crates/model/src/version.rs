@@ -1,0 +1,82 @@
+//! A job as the cluster keeps it: immutable versions, and one record that names the current one.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::job::{Job, JobKind};
+use crate::{Index, JobKey, Name, SpecId, Timestamp};
+
+/// One version of a job, stored once and never changed.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct JobVersion {
+    /// Also its `JobModifyIndex`.
+    pub id: SpecId,
+    /// Counts from 0 for each job, and from 0 again after a purge.
+    pub number: u64,
+    /// The index at which the job was created. A job registered after a purge has another.
+    pub job_created: Index,
+    pub submitted_at: Timestamp,
+    pub job: Job,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct JobRecord {
+    pub key: JobKey,
+    /// The same in all its versions.
+    pub kind: JobKind,
+    /// The current version.
+    pub spec: SpecId,
+    /// The versions that users can list and go back to, oldest first. The last is `spec`.
+    pub history: Vec<HistoryEntry>,
+    pub status: JobStatus,
+    pub summary: BTreeMap<Name, GroupSummary>,
+    /// The last change that could make a decision about this job wrong.
+    pub epoch: Index,
+    /// When a wanted allocation last ended or was judged unhealthy. That makes wrong only the
+    /// decisions which disrupt another one, so it is kept apart from `epoch`.
+    pub setback: Index,
+    pub create_index: Index,
+    pub modify_index: Index,
+    pub modified_at: Timestamp,
+}
+
+impl JobRecord {
+    pub fn is_stable(&self, spec: SpecId) -> bool {
+        self.history.iter().any(|entry| entry.spec == spec && entry.stable)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct HistoryEntry {
+    pub spec: SpecId,
+    /// Its deployment succeeded.
+    pub stable: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum JobStatus {
+    Pending,
+    Running,
+    Dead,
+}
+
+/// A group's allocations by status. The terminal counts outlive garbage collection.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct GroupSummary {
+    pub queued: u32,
+    pub starting: u32,
+    pub running: u32,
+    pub complete: u32,
+    pub failed: u32,
+    pub lost: u32,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Namespace {
+    pub name: Name,
+    pub description: String,
+    pub meta: BTreeMap<String, String>,
+    pub create_index: Index,
+    pub modify_index: Index,
+}
