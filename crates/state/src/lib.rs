@@ -1,1 +1,62 @@
-//! The replicated tables and the commands that change them.
+//! The replicated tables, and the commands that change them.
+//!
+//! Invariant: equal entries applied to equal states give equal states. So [`State::apply`] reads
+//! no clock and draws no random number, and bad input makes it refuse, never panic. A refused
+//! command changes nothing.
+
+mod apply;
+mod command;
+mod decision;
+mod indexes;
+mod key;
+mod read;
+mod refusal;
+mod snapshot;
+mod txn;
+
+use std::sync::Arc;
+
+use decamp_model::{
+    AllocId, Allocation, ClusterId, Deployment, DeploymentId, EvalId, Evaluation, Index, JobKey,
+    JobRecord, JobVersion, Name, Namespace, Node, NodeId, SpecId, Timestamp,
+};
+use imbl::OrdMap;
+use serde::{Deserialize, Serialize};
+
+pub use apply::Applied;
+pub use command::*;
+pub use decision::*;
+pub use key::{Changes, Key};
+pub use refusal::Refusal;
+
+/// The newest format of entries and snapshots that this build reads and can write.
+pub const FORMAT: u32 = 1;
+
+/// Everything that the servers agree on. A clone costs O(1), and is a snapshot.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct State {
+    head: Head,
+    namespaces: OrdMap<Name, Arc<Namespace>>,
+    nodes: OrdMap<NodeId, Arc<Node>>,
+    jobs: OrdMap<JobKey, Arc<JobRecord>>,
+    /// A version stays for as long as a job, allocation or deployment names it.
+    specs: OrdMap<SpecId, Arc<JobVersion>>,
+    allocs: OrdMap<AllocId, Arc<Allocation>>,
+    evals: OrdMap<EvalId, Arc<Evaluation>>,
+    deployments: OrdMap<DeploymentId, Arc<Deployment>>,
+    /// When each list last changed, which its members cannot tell once one has been removed.
+    stamps: OrdMap<Key, Index>,
+    indexes: indexes::Indexes,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+struct Head {
+    cluster: Option<ClusterId>,
+    /// The format that every server is known to read.
+    level: u32,
+    /// How many times a snapshot has been restored over this state.
+    epoch: u64,
+    index: Index,
+    /// Never goes back, whatever the leaders' clocks do.
+    time: Timestamp,
+}

@@ -1,0 +1,133 @@
+//! An allocation's life: placed, reported on, told to stop, and ended.
+
+use decamp_model::{
+    AllocId, AllocReport, Allocation, ClientStatus, Footprint, JobKey, NodeId, StopReason, Trigger,
+};
+
+use crate::txn::Txn;
+use crate::{InPlace, Placement, Refusal};
+
+impl Txn<'_> {
+    /// The step's guard vouches for the version, its group and the node.
+    pub(super) fn place(&mut self, job: &JobKey, placement: Placement) {
+        let group = self.state.spec(placement.spec).and_then(|v| v.job.group(&placement.group));
+        let (Some(group), Some(node)) = (group, self.state.node(placement.node)) else { return };
+        let awaits = match placement.previous.and_then(|id| self.state.alloc(id)) {
+            // One that was stopped while it waited hands on what it waited for.
+            Some(old) => {
+                old.awaits.iter().copied().chain(old.is_live().then_some(old.id)).collect()
+            }
+            None => Vec::new(),
+        };
+        let alloc = Allocation {
+            id: placement.id,
+            job: job.clone(),
+            spec: placement.spec,
+            group: placement.group,
+            slot: placement.slot,
+            node: node.id,
+            node_name: node.profile.name.clone(),
+            footprint: Footprint::of(group),
+            ports: placement.ports,
+            eval: placement.eval,
+            metrics: placement.metrics,
+            deployment: placement.deployment,
+            canary: placement.canary,
+            previous: placement.previous,
+            next: None,
+            awaits,
+            reschedules: placement.reschedules,
+            stop: None,
+            status: ClientStatus::Pending,
+            tasks: Vec::new(),
+            services: Vec::new(),
+            verdict: None,
+            create_index: self.index,
+            order_index: self.index,
+            modify_index: self.index,
+            created_at: self.now,
+            modified_at: self.now,
+        };
+        if let Some(previous) = alloc.previous {
+            self.edit_alloc(previous, |old| old.next = Some(alloc.id));
+        }
+        self.count_joined(&alloc);
+        self.put_alloc(alloc);
+    }
+
+    pub(super) fn update_in_place(&mut self, update: &InPlace) {
+        let wanted = self.state.alloc(update.alloc).filter(|alloc| alloc.is_wanted());
+        let Some(mut alloc) = wanted.map(|alloc| Allocation::clone(alloc)) else { return };
+        alloc.spec = update.spec;
+        if update.deployment.is_some() && alloc.deployment != update.deployment {
+            (alloc.deployment, alloc.verdict) = (update.deployment, None);
+            self.count_joined(&alloc);
+        }
+        self.put_alloc(alloc);
+    }
+
+    /// The first reason to stop stands, and only a live allocation can be lost.
+    pub(super) fn stop_alloc(&mut self, id: AllocId, reason: StopReason) {
+        let Some(mut alloc) = self.state.alloc(id).map(|a| Allocation::clone(a)) else { return };
+        if reason == (StopReason::Drained { forced: true }) && alloc.is_wanted() {
+            self.note_forced_stop(alloc.node);
+        }
+        if reason == StopReason::Lost {
+            if !alloc.is_live() {
+                return;
+            }
+            alloc.status = ClientStatus::Lost;
+        }
+        alloc.stop.get_or_insert(reason);
+        self.put_progress(alloc);
+    }
+
+    pub(super) fn stop_alloc_by_hand(&mut self, id: AllocId) -> Result<(), Refusal> {
+        let job = self.state.alloc(id).ok_or(Refusal::NoSuchAlloc)?.job.clone();
+        self.stop_alloc(id, StopReason::Operator);
+        self.raise_epoch(&job);
+        self.evaluate(&job, Trigger::AllocStop, |_| ());
+        Ok(())
+    }
+
+    /// A node speaks only of its own allocations, and cannot bring one back that has ended.
+    pub(super) fn report(&mut self, node: NodeId, report: AllocReport) {
+        let own = self.state.alloc(report.id).filter(|a| a.node == node && a.is_live());
+        let Some(old) = own.cloned() else { return };
+        let mut alloc = Allocation {
+            status: report.status,
+            tasks: report.tasks.into_iter().collect(),
+            services: report.services,
+            ..Allocation::clone(&old)
+        };
+        let awaits_verdict = old.verdict.is_none() && old.is_wanted();
+        if awaits_verdict && report.verdict.is_some() && report.judged_for == old.deployment {
+            alloc.verdict = report.verdict;
+            self.count_verdict(&alloc);
+        }
+        if alloc == *old {
+            return;
+        }
+
+        if old.is_wanted() && (!alloc.is_live() || (awaits_verdict && alloc.is_unhealthy())) {
+            let index = self.index;
+            self.annotate_job(&old.job, |job| job.setback = index);
+        }
+        if old.is_wanted() && alloc.status == ClientStatus::Failed {
+            self.evaluate(&old.job, Trigger::AllocFailure, |_| ());
+        }
+        self.put_progress(alloc);
+    }
+
+    /// Stores an allocation that may have ended. Then it leaves the catalog, and lets its
+    /// successors start.
+    fn put_progress(&mut self, mut alloc: Allocation) {
+        if !alloc.is_live() {
+            alloc.services.clear();
+            for successor in self.state.waiting_for(alloc.id).collect::<Vec<_>>() {
+                self.edit_alloc(successor, |new| new.awaits.retain(|&old| old != alloc.id));
+            }
+        }
+        self.put_alloc(alloc);
+    }
+}

@@ -1,0 +1,137 @@
+//! Starting, updating and ending a node's drain. What moves, and when, is decided elsewhere.
+
+use std::collections::BTreeMap;
+
+use decamp_model::{
+    Allocation, Deadline, Drain, DrainOrigin, DrainOutcome, DrainSpec, Eligibility, Index,
+    LastDrain, Node, NodeId, Strategy, Subsystem,
+};
+
+use crate::txn::Txn;
+use crate::{Refusal, State};
+
+impl State {
+    /// Whether the allocation belongs to a job that runs on every node.
+    pub fn is_system(&self, alloc: &Allocation) -> bool {
+        self.spec(alloc.spec).is_some_and(|version| version.job.kind.is_system())
+    }
+
+    /// The allocations that must end before a drain of `node` is complete.
+    pub fn departing(&self, node: NodeId, spec: DrainSpec) -> impl Iterator<Item = &Allocation> {
+        let stays = move |alloc: &Allocation| {
+            spec.ignore_system_jobs && alloc.stop.is_none() && self.is_system(alloc)
+        };
+        self.allocs_on(node).map(|alloc| &**alloc).filter(move |a| a.is_live() && !stays(a))
+    }
+}
+
+impl Txn<'_> {
+    pub(super) fn set_drain(
+        &mut self,
+        id: NodeId,
+        spec: DrainSpec,
+        origin: DrainOrigin,
+        meta: BTreeMap<String, String>,
+        strategy: Strategy,
+    ) -> Result<(), Refusal> {
+        let mut node = self.copy_of_node(id)?;
+        if origin == DrainOrigin::Shutdown && node.drain.is_some() {
+            return Ok(());
+        }
+        let force_at = match spec.deadline {
+            Deadline::Force => Some(self.now),
+            Deadline::Never => None,
+            Deadline::After(length) => Some(self.now + length),
+        };
+        let departing = self.state.departing(id, spec).count().try_into().unwrap_or(u32::MAX);
+
+        let message = if let (Some(drain), Some(last)) = (&mut node.drain, &mut node.last_drain) {
+            (drain.spec, drain.origin, drain.force_at) = (spec, origin, force_at);
+            (last.updated_at, last.total) = (self.now, last.total.max(departing));
+            if !meta.is_empty() {
+                (last.meta, drain.strategy) = (meta, strategy);
+            }
+            "Node drain strategy updated"
+        } else {
+            let (id, started_at) = (self.ids.draw(), self.now);
+            let forced_some = false;
+            node.drain =
+                Some(Drain { id, spec, origin, strategy, started_at, force_at, forced_some });
+            node.last_drain = Some(LastDrain {
+                id,
+                started_at,
+                updated_at: started_at,
+                meta,
+                total: departing,
+                outcome: None,
+            });
+            "Node drain strategy set"
+        };
+        node.eligibility = match origin {
+            DrainOrigin::Shutdown if node.eligibility != Eligibility::Ineligible => {
+                Eligibility::UntilReturn
+            }
+            _ => Eligibility::Ineligible,
+        };
+        self.note(&mut node, Subsystem::Drain, message);
+        self.change_node(node);
+        Ok(())
+    }
+
+    pub(super) fn cancel_drain(
+        &mut self,
+        id: NodeId,
+        mark_eligible: bool,
+        meta: BTreeMap<String, String>,
+    ) -> Result<(), Refusal> {
+        let mut node = self.copy_of_node(id)?;
+        if node.drain.is_some() {
+            self.end_drain(&mut node, DrainOutcome::Canceled);
+            if let Some(last) = node.last_drain.as_mut().filter(|_| !meta.is_empty()) {
+                last.meta = meta;
+            }
+        }
+        if mark_eligible {
+            node.eligibility = Eligibility::Eligible;
+        }
+        self.change_node(node);
+        Ok(())
+    }
+
+    pub(super) fn finish_drain(&mut self, id: NodeId, epoch: Index) -> Result<(), Refusal> {
+        let mut node = self.copy_of_node_at(id, epoch)?;
+        let drain = node.drain.as_ref().ok_or(Refusal::Stale)?;
+        let outcome = if !node.is_ready() {
+            DrainOutcome::NodeLost
+        } else if drain.forced_some && drain.spec.deadline != Deadline::Force {
+            DrainOutcome::Deadline
+        } else {
+            DrainOutcome::Moved
+        };
+        self.end_drain(&mut node, outcome);
+        self.change_node(node);
+        Ok(())
+    }
+
+    pub(super) fn end_drain(&self, node: &mut Node, outcome: DrainOutcome) {
+        let Some(drain) = node.drain.take() else { return };
+        if let Some(last) = &mut node.last_drain {
+            (last.outcome, last.updated_at) = (Some(outcome), self.now);
+        }
+        let (message, details): (_, &[_]) = match outcome {
+            DrainOutcome::Canceled => ("Node drain disabled", &[]),
+            _ if drain.forced_some => ("Node drain complete", &[("deadline_reached", "true")]),
+            _ => ("Node drain complete", &[]),
+        };
+        self.note_with(node, Subsystem::Drain, message, details);
+    }
+
+    /// Records that the node's deadline, or force, has stopped something.
+    pub(super) fn note_forced_stop(&mut self, id: NodeId) {
+        let Ok(mut node) = self.copy_of_node(id) else { return };
+        if let Some(drain) = node.drain.as_mut().filter(|drain| !drain.forced_some) {
+            drain.forced_some = true;
+            self.put_node(node);
+        }
+    }
+}

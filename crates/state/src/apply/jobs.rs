@@ -1,0 +1,147 @@
+//! Registering, stopping and evaluating jobs.
+
+use decamp_model::job::Job;
+use decamp_model::{
+    ClientStatus, DeploymentStatus, Evaluation, HistoryEntry, Index, JobKey, JobRecord, JobStatus,
+    JobVersion, SpecId, StopReason, Trigger,
+};
+
+use crate::Refusal;
+use crate::txn::Txn;
+
+impl Txn<'_> {
+    pub(super) fn register_job(
+        &mut self,
+        mut job: Job,
+        enforce_index: Option<Index>,
+        preserve_counts: bool,
+        tracked_versions: u32,
+    ) -> Result<(), Refusal> {
+        let key = job.key();
+        if self.state.namespace(&key.namespace).is_none() {
+            return Err(Refusal::JobInUnknownNamespace(key.namespace));
+        }
+        let current = self.state.current(&key).cloned();
+        check_index(enforce_index, current.as_ref().map(|version| version.id.0))?;
+        if current.as_ref().is_some_and(|current| current.job.kind != job.kind) {
+            return Err(Refusal::KindChanged);
+        }
+
+        for group in job.groups.iter_mut().filter(|_| preserve_counts) {
+            let old = current.as_ref().and_then(|current| current.job.group(&group.name));
+            group.count = old.map_or(group.count, |old| old.count);
+        }
+        match current {
+            Some(current) if current.job == job => self.receipt.job_index = Some(current.id.0),
+            _ => self.add_version(job, Some(tracked_versions)),
+        }
+        self.evaluate(&key, Trigger::JobRegister, |_| ());
+        Ok(())
+    }
+
+    /// Stopping a job that does not exist is no mistake.
+    pub(super) fn stop_job(&mut self, key: &JobKey, purge: bool) {
+        let Some(current) = self.state.current(key).cloned() else { return };
+        self.receipt.job_index = Some(self.index);
+        if !current.job.stop {
+            self.add_version(Job { stop: true, ..current.job.clone() }, None);
+        }
+        self.evaluate(key, Trigger::JobDeregister, |_| ());
+        if purge {
+            self.remove_job(key);
+        }
+    }
+
+    pub(super) fn evaluate_job(&mut self, key: &JobKey, reschedule: bool) -> Result<(), Refusal> {
+        self.receipt.job_index = Some(self.state.job(key).ok_or(Refusal::NoSuchJob)?.spec.0);
+        if reschedule {
+            let failed = self.state.allocs_of(key).filter(|a| a.status == ClientStatus::Failed);
+            for id in failed.filter(|a| a.next.is_none()).map(|a| a.id).collect::<Vec<_>>() {
+                self.stop_alloc(id, StopReason::Operator);
+            }
+            self.raise_epoch(key);
+        }
+        self.evaluate(key, Trigger::JobRegister, |_| ());
+        Ok(())
+    }
+
+    /// Makes `job` the current version, which ends the deployment of the one before. Only a
+    /// registration knows how long the history may be; others leave it to the next to trim.
+    pub(super) fn add_version(&mut self, job: Job, tracked_versions: Option<u32>) {
+        let (key, id) = (job.key(), SpecId(self.index));
+        let ended =
+            if job.stop { DeploymentStatus::JobStopped } else { DeploymentStatus::Superseded };
+        if let Some(active) = self.state.latest_deployment(&key).filter(|d| d.is_active()) {
+            self.edit_deployment(active.id, |deployment| deployment.status = ended);
+        }
+
+        let number = self.state.current(&key).map_or(0, |current| current.number + 1);
+        let mut record = match self.state.job(&key) {
+            Some(record) => JobRecord::clone(record),
+            None => self.new_record(&job),
+        };
+        (record.spec, record.epoch) = (id, self.index);
+        record.history.push(HistoryEntry { spec: id, stable: false });
+        trim(&mut record.history, tracked_versions.map_or(usize::MAX, |most| most as usize));
+        for group in &job.groups {
+            record.summary.entry(group.name.as_str().into()).or_default();
+        }
+
+        let (job_created, submitted_at) = (record.create_index, self.now);
+        self.put_spec(JobVersion { id, number, job_created, submitted_at, job });
+        self.put_job(record);
+        self.receipt.job_index = Some(id.0);
+    }
+
+    fn new_record(&self, job: &Job) -> JobRecord {
+        JobRecord {
+            key: job.key(),
+            kind: job.kind,
+            spec: SpecId(self.index),
+            history: Vec::new(),
+            status: JobStatus::Pending,
+            summary: Default::default(),
+            epoch: self.index,
+            setback: 0,
+            create_index: self.index,
+            modify_index: self.index,
+            modified_at: self.now,
+        }
+    }
+
+    /// Creates a pending evaluation, if the job exists.
+    pub(super) fn evaluate(
+        &mut self,
+        job: &JobKey,
+        trigger: Trigger,
+        describe: impl FnOnce(&mut Evaluation),
+    ) {
+        let Some(version) = self.state.current(job) else { return };
+        let mut eval = Evaluation::new(self.ids.draw(), version, trigger, self.now);
+        describe(&mut eval);
+        self.receipt.evals.push(eval.id);
+        self.put_eval(eval);
+    }
+}
+
+fn check_index(expected: Option<Index>, actual: Option<Index>) -> Result<(), Refusal> {
+    match (expected, actual) {
+        (None, _) | (Some(0), None) => Ok(()),
+        (Some(0), Some(_)) => Err(Refusal::JobExists),
+        (Some(expected), None) => Err(Refusal::JobMissing(expected)),
+        (Some(expected), Some(actual)) if expected == actual => Ok(()),
+        (Some(expected), Some(actual)) => Err(Refusal::JobChanged { expected, actual }),
+    }
+}
+
+/// Forgets the oldest versions, but neither the current one nor the one to revert to.
+fn trim(history: &mut Vec<HistoryEntry>, most: usize) {
+    let newest_stable = history.iter().rfind(|entry| entry.stable).map(|entry| entry.spec);
+    let current = history.last().map(|entry| entry.spec);
+    let mut excess = history.len().saturating_sub(most);
+    history.retain(|entry| {
+        let forget = excess > 0 && ![newest_stable, current].contains(&Some(entry.spec));
+        excess -= usize::from(forget);
+        !forget
+    });
+}

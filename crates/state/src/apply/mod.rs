@@ -1,0 +1,104 @@
+//! What each command does, in one file for each kind of record.
+
+mod allocs;
+mod deployments;
+mod drains;
+mod jobs;
+mod namespaces;
+mod nodes;
+mod steps;
+
+use decamp_model::{DEFAULT_NAMESPACE, Namespace};
+
+use crate::txn::Txn;
+use crate::{Changes, Command, Decision, Entry, FORMAT, Receipt, Refusal, State};
+
+/// The outcome of an entry.
+#[derive(Debug, Default)]
+pub struct Applied {
+    /// One for each command, in order.
+    pub results: Vec<Result<Receipt, Refusal>>,
+    pub changes: Changes,
+}
+
+impl State {
+    /// Applies an entry that the log holds under the Raft term `term`.
+    pub fn apply(&mut self, term: u64, entry: Entry) -> Applied {
+        let Entry { at, mut ids, commands } = entry;
+        self.head.time = self.head.time.max(at);
+        let mut applied = Applied::default();
+        for command in commands {
+            let mut txn = Txn::new(self, &mut ids);
+            applied.results.push(match txn.run(term, command) {
+                Ok(()) => Ok(txn.commit(&mut applied.changes)),
+                Err(refusal) => {
+                    txn.abort(&mut applied.changes);
+                    Err(refusal)
+                }
+            });
+        }
+        applied
+    }
+}
+
+impl Txn<'_> {
+    fn run(&mut self, log_term: u64, command: Command) -> Result<(), Refusal> {
+        match command {
+            Command::Found => {
+                self.found();
+                Ok(())
+            }
+            Command::RegisterNode { node, secret, profile, leaving } => {
+                self.register_node(node, secret, *profile, leaving)
+            }
+            Command::Report { node, reports } => {
+                reports.into_iter().for_each(|report| self.report(node, report));
+                Ok(())
+            }
+            Command::SetDrain { node, spec, origin, meta, strategy } => {
+                self.set_drain(node, spec, origin, meta, strategy)
+            }
+            Command::CancelDrain { node, mark_eligible, meta } => {
+                self.cancel_drain(node, mark_eligible, meta)
+            }
+            Command::SetEligibility { node, eligible } => self.set_eligibility(node, eligible),
+            Command::EvaluateNode(node) => self.evaluate_node(node),
+            Command::PurgeNode(node) => self.purge_node(node),
+            Command::RegisterJob { job, enforce_index, preserve_counts, tracked_versions } => {
+                self.register_job(*job, enforce_index, preserve_counts, tracked_versions)
+            }
+            Command::StopJob { job, purge } => {
+                self.stop_job(&job, purge);
+                Ok(())
+            }
+            Command::EvaluateJob { job, force_reschedule } => {
+                self.evaluate_job(&job, force_reschedule)
+            }
+            Command::StopAlloc(alloc) => self.stop_alloc_by_hand(alloc),
+            Command::Steer(deployment, steering) => self.steer(deployment, steering),
+            Command::PutNamespace(namespace) => {
+                self.put_namespace(namespace);
+                Ok(())
+            }
+            Command::DeleteNamespace(name) => self.delete_namespace(&name),
+            Command::Decide { term, .. } if term != log_term => Err(Refusal::Stale),
+            Command::Decide { decision, .. } => match decision {
+                Decision::Step(step) => self.take_step(*step),
+                Decision::FinishDrain { node, epoch } => self.finish_drain(node, epoch),
+                Decision::NodeDown { node, epoch } => self.mark_down(node, epoch),
+            },
+        }
+    }
+
+    fn found(&mut self) {
+        if self.state.head.cluster.is_none() {
+            self.state.head.cluster = Some(self.ids.draw());
+            self.state.head.level = FORMAT;
+            self.put_namespace(Namespace {
+                name: DEFAULT_NAMESPACE.into(),
+                description: "Default shared namespace".to_owned(),
+                ..Namespace::default()
+            });
+        }
+    }
+}

@@ -1,0 +1,46 @@
+//! Carries out a scheduler's step, if what it rests on still holds.
+
+use decamp_model::JobKey;
+
+use crate::txn::Txn;
+use crate::{Guard, Key, Refusal, State, Step};
+
+impl Txn<'_> {
+    pub(super) fn take_step(&mut self, step: Step) -> Result<(), Refusal> {
+        let job = step.job;
+        if !self.state.satisfies(&job, &step.guard) {
+            self.touch(Key::Job(job));
+            return Err(Refusal::Stale);
+        }
+        for change in step.deployments {
+            self.change_deployment(&job, change);
+        }
+        for (alloc, reason) in step.stops {
+            self.stop_alloc(alloc, reason);
+        }
+        for update in &step.updates {
+            self.update_in_place(update);
+        }
+        for placement in step.placements {
+            self.place(&job, placement);
+        }
+        for eval in step.evals {
+            self.put_eval(eval);
+        }
+        for (group, queued) in step.queued {
+            self.summarize(&job, &group, |summary| summary.queued = queued);
+        }
+        // A step that is committed twice, or after one that did not see it, finds this changed.
+        self.raise_epoch(&job);
+        Ok(())
+    }
+}
+
+impl State {
+    fn satisfies(&self, job: &JobKey, guard: &Guard) -> bool {
+        let job = self.job(job);
+        job.map(|job| job.epoch) == guard.job
+            && guard.setback.is_none_or(|seen| job.is_some_and(|job| job.setback == seen))
+            && guard.nodes.iter().all(|(&id, &seen)| self.node(id).map(|node| node.epoch) == seen)
+    }
+}

@@ -1,0 +1,159 @@
+//! What can be asked of the state. These types are the format of the replicated log.
+
+use std::collections::BTreeMap;
+use std::io;
+
+use decamp_model::job::Job;
+use decamp_model::{
+    AllocId, AllocReport, DeploymentId, DrainOrigin, DrainSpec, EvalId, IdSource, Index, JobKey,
+    Name, Namespace, NodeId, NodeProfile, SecretDigest, Strategy, Timestamp,
+};
+use serde::{Deserialize, Serialize};
+
+use crate::Decision;
+
+/// One entry of the log. Each of its commands succeeds or is refused alone.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Entry {
+    /// The leader's clock.
+    pub at: Timestamp,
+    pub ids: IdSource,
+    pub commands: Vec<Command>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Command {
+    /// Gives a new cluster its id and its default namespace. Does nothing to one that has them.
+    Found,
+
+    /// A node has connected, or its description has changed.
+    RegisterNode {
+        node: NodeId,
+        secret: SecretDigest,
+        profile: Box<NodeProfile>,
+        /// Its agent is shutting down, so this is not the return that ends its own drain.
+        leaving: bool,
+    },
+    Report {
+        node: NodeId,
+        reports: Vec<AllocReport>,
+    },
+    SetDrain {
+        node: NodeId,
+        spec: DrainSpec,
+        origin: DrainOrigin,
+        /// An update with empty `meta` keeps the drain's own `meta` and `strategy`.
+        meta: BTreeMap<String, String>,
+        strategy: Strategy,
+    },
+    CancelDrain {
+        node: NodeId,
+        mark_eligible: bool,
+        meta: BTreeMap<String, String>,
+    },
+    SetEligibility {
+        node: NodeId,
+        eligible: bool,
+    },
+    EvaluateNode(NodeId),
+    PurgeNode(NodeId),
+
+    RegisterJob {
+        job: Box<Job>,
+        /// Refuse unless the job's `JobModifyIndex` is this; 0 stands for no job.
+        enforce_index: Option<Index>,
+        /// Keep the counts of the groups that the job already has.
+        preserve_counts: bool,
+        /// How many versions the job's history keeps.
+        tracked_versions: u32,
+    },
+    StopJob {
+        job: JobKey,
+        purge: bool,
+    },
+    EvaluateJob {
+        job: JobKey,
+        /// Replace its failed allocations now, whatever its reschedule policy says.
+        force_reschedule: bool,
+    },
+    StopAlloc(AllocId),
+    Steer(DeploymentId, Steering),
+
+    PutNamespace(Namespace),
+    DeleteNamespace(Name),
+
+    /// Refused unless it is committed in the Raft term in which it was decided.
+    Decide {
+        term: u64,
+        decision: Decision,
+    },
+}
+
+/// What an operator can do to an active deployment.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Steering {
+    /// Promotes the canaries of these groups, or of all.
+    Promote(Option<Vec<Name>>),
+    Pause(bool),
+    Fail,
+    Judge {
+        healthy: Vec<AllocId>,
+        unhealthy: Vec<AllocId>,
+    },
+}
+
+/// What an accepted command did.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Receipt {
+    pub index: Index,
+    /// The evaluations that it created.
+    pub evals: Vec<EvalId>,
+    /// The `JobModifyIndex` of the job that it registered or stopped.
+    pub job_index: Option<Index>,
+    /// The version that a failed deployment went back to.
+    pub reverted_to: Option<u64>,
+}
+
+/// A command in the log's encoding. Its size is known, so entries can be kept under a cap, and
+/// encoding it is the work of whoever writes, not of the one task that fills entries.
+#[derive(Debug)]
+pub struct EncodedCommand(Vec<u8>);
+
+impl EncodedCommand {
+    pub fn new(command: &Command) -> io::Result<Self> {
+        rmp_serde::to_vec_named(command).map(Self).map_err(io::Error::other)
+    }
+
+    pub fn size(&self) -> usize {
+        self.0.len()
+    }
+}
+
+/// An entry is a header, whose first item is the format, and then its commands end to end.
+impl Entry {
+    pub fn encode<'a>(
+        format: u32,
+        at: Timestamp,
+        ids: &IdSource,
+        commands: impl IntoIterator<Item = &'a EncodedCommand>,
+    ) -> io::Result<Vec<u8>> {
+        let mut bytes = rmp_serde::to_vec(&format).map_err(io::Error::other)?;
+        rmp_serde::encode::write(&mut bytes, &(at, ids)).map_err(io::Error::other)?;
+        for command in commands {
+            bytes.extend_from_slice(&command.0);
+        }
+        Ok(bytes)
+    }
+
+    pub fn decode(mut bytes: &[u8]) -> io::Result<Self> {
+        use crate::snapshot::{read_format, read_item};
+
+        read_format(&mut bytes)?;
+        let (at, ids) = read_item(&mut bytes)?;
+        let mut commands = Vec::new();
+        while !bytes.is_empty() {
+            commands.push(read_item(&mut bytes)?);
+        }
+        Ok(Self { at, ids, commands })
+    }
+}

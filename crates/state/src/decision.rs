@@ -1,0 +1,98 @@
+//! What the leader's deciders ask of the state.
+//!
+//! A decision is made on a snapshot, and the state may move on before it is applied. So each names
+//! the epochs that it rests on, and is dropped whole if one has changed. Applying it re-runs no
+//! policy.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use decamp_model::{
+    AllocId, AssignedPort, DeploymentFailure, DeploymentId, EvalId, Evaluation, Index, JobKey,
+    Name, NodeId, PlacementMetrics, Reschedule, Rollout, SpecId, StopReason,
+};
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Decision {
+    Step(Box<Step>),
+    /// Everything that had to leave the node has ended.
+    FinishDrain {
+        node: NodeId,
+        epoch: Index,
+    },
+    /// The node has not been heard from for too long.
+    NodeDown {
+        node: NodeId,
+        epoch: Index,
+    },
+}
+
+/// One move of one job towards what is wanted of it. It happens whole or not at all.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Step {
+    pub job: JobKey,
+    pub guard: Guard,
+    /// Applied first, in order.
+    pub deployments: Vec<DeploymentChange>,
+    pub stops: Vec<(AllocId, StopReason)>,
+    pub updates: Vec<InPlace>,
+    pub placements: Vec<Placement>,
+    /// New evaluations, and new states of open ones.
+    pub evals: Vec<Evaluation>,
+    /// The groups whose number of allocations without a node has changed.
+    pub queued: BTreeMap<Name, u32>,
+}
+
+impl Step {
+    pub fn is_empty(&self) -> bool {
+        self.size() == 0 && self.deployments.is_empty() && self.queued.is_empty()
+    }
+
+    /// How many allocations and evaluations it changes.
+    pub fn size(&self) -> usize {
+        self.stops.len() + self.updates.len() + self.placements.len() + self.evals.len()
+    }
+}
+
+/// The epochs that a step rests on. `None` stands for a job or node that did not exist.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Guard {
+    pub job: Option<Index>,
+    /// Named by a step that disrupts an allocation because enough others are well.
+    pub setback: Option<Index>,
+    pub nodes: BTreeMap<NodeId, Option<Index>>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum DeploymentChange {
+    Start { id: DeploymentId, spec: SpecId, groups: BTreeMap<Name, Rollout> },
+    Promote(DeploymentId),
+    Succeed(DeploymentId),
+    Fail(DeploymentId, DeploymentFailure),
+}
+
+/// Moves an allocation to a version whose tasks are the same.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct InPlace {
+    pub alloc: AllocId,
+    pub spec: SpecId,
+    pub deployment: Option<DeploymentId>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Placement {
+    pub id: AllocId,
+    pub spec: SpecId,
+    pub group: Name,
+    pub slot: u32,
+    pub node: NodeId,
+    pub ports: Vec<AssignedPort>,
+    pub eval: EvalId,
+    pub metrics: Arc<PlacementMetrics>,
+    pub deployment: Option<DeploymentId>,
+    pub canary: bool,
+    pub previous: Option<AllocId>,
+    pub reschedules: Vec<Reschedule>,
+}

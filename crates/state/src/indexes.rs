@@ -1,0 +1,116 @@
+//! Ways to find records without a scan. All of it is derived from the tables, and none is stored.
+//!
+//! Each method takes a record as it was and as it is now, and changes only what differs.
+
+use decamp_model::{
+    AllocId, Allocation, Deployment, DeploymentId, EvalId, EvalStatus, Evaluation, Footprint,
+    Index, JobKey, JobRecord, Name, NodeId, SpecId,
+};
+use imbl::{OrdMap, OrdSet};
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct Indexes {
+    pub allocs_by_node: OrdSet<(NodeId, AllocId)>,
+    pub allocs_by_job: OrdSet<(JobKey, AllocId)>,
+    /// What the live allocations of each node hold.
+    pub usage: OrdMap<NodeId, Footprint>,
+    pub ports: OrdSet<(NodeId, u16, AllocId)>,
+    /// A predecessor, and an allocation that waits for it to end.
+    pub awaited: OrdSet<(AllocId, AllocId)>,
+    /// Namespace, service name, and an allocation that offers it.
+    pub services: OrdSet<(Name, Name, AllocId)>,
+    pub evals_by_job: OrdSet<(JobKey, EvalId)>,
+    pub open_evals: OrdSet<(JobKey, EvalId)>,
+    pub blocked_evals: OrdSet<(JobKey, EvalId)>,
+    pub deployments_by_job: OrdSet<(JobKey, Index, DeploymentId)>,
+    /// The jobs that want an allocation on every node.
+    pub system_jobs: OrdSet<JobKey>,
+    /// How many records name each version.
+    pub spec_uses: OrdMap<SpecId, u32>,
+}
+
+/// A record before and after a change.
+type Change<'a, T> = [Option<&'a T>; 2];
+
+impl Indexes {
+    pub fn alloc(&mut self, change: Change<'_, Allocation>) {
+        revise(&mut self.allocs_by_node, change, |a| vec![(a.node, a.id)]);
+        revise(&mut self.allocs_by_job, change, |a| vec![(a.job.clone(), a.id)]);
+        revise(&mut self.awaited, change, |a| a.awaits.iter().map(|&old| (old, a.id)).collect());
+        revise(&mut self.services, change, |a| {
+            a.services.iter().map(|s| (a.job.namespace.clone(), s.name.clone(), a.id)).collect()
+        });
+        self.count_specs(change, |a| vec![a.spec]);
+
+        let live = change.map(|alloc| alloc.filter(|alloc| alloc.is_live()));
+        revise(&mut self.ports, live, |a| {
+            a.ports.iter().map(|p| (a.node, p.value, a.id)).collect()
+        });
+        match live {
+            [None, Some(new)] => self.set_usage(new.node, |used| used + new.footprint),
+            [Some(old), None] => self.set_usage(old.node, |used| used - old.footprint),
+            _ => {} // An allocation's node and footprint never change.
+        }
+    }
+
+    pub fn eval(&mut self, change: Change<'_, Evaluation>) {
+        let row = |eval: &Evaluation| vec![(eval.job.clone(), eval.id)];
+        let only = |keep: fn(&Evaluation) -> bool| change.map(|eval| eval.filter(|e| keep(e)));
+        revise(&mut self.evals_by_job, change, row);
+        revise(&mut self.open_evals, only(Evaluation::is_open), row);
+        revise(&mut self.blocked_evals, only(|eval| eval.status == EvalStatus::Blocked), row);
+    }
+
+    pub fn deployment(&mut self, change: Change<'_, Deployment>) {
+        revise(&mut self.deployments_by_job, change, |d| {
+            vec![(d.job.clone(), d.create_index, d.id)]
+        });
+        self.count_specs(change, |deployment| deployment.specs().collect());
+    }
+
+    pub fn job(&mut self, change: Change<'_, JobRecord>) {
+        let system = change.map(|job| job.filter(|job| job.kind.is_system()));
+        revise(&mut self.system_jobs, system, |job| vec![job.key.clone()]);
+        self.count_specs(change, |job| job.history.iter().map(|entry| entry.spec).collect());
+    }
+
+    fn set_usage(&mut self, node: NodeId, change: impl Fn(Footprint) -> Footprint) {
+        match change(self.usage.get(&node).copied().unwrap_or_default()) {
+            used if used == Footprint::default() => self.usage.remove(&node),
+            used => self.usage.insert(node, used),
+        };
+    }
+
+    /// A count that falls to zero stays until the command ends, which then drops the version.
+    fn count_specs<T>(&mut self, change: Change<'_, T>, specs: impl Fn(&T) -> Vec<SpecId>) {
+        let Some([old, new]) = difference(change, specs) else { return };
+        for spec in new {
+            *self.spec_uses.entry(spec).or_default() += 1;
+        }
+        for spec in old {
+            let uses = self.spec_uses.entry(spec).or_default();
+            *uses = uses.saturating_sub(1);
+        }
+    }
+}
+
+fn revise<T, Row: Ord + Clone>(
+    index: &mut OrdSet<Row>,
+    change: Change<'_, T>,
+    rows: impl Fn(&T) -> Vec<Row>,
+) {
+    let Some([old, new]) = difference(change, rows) else { return };
+    for row in &old {
+        index.remove(row);
+    }
+    index.extend(new);
+}
+
+/// The rows before and after, unless they are the same.
+fn difference<T, Row: PartialEq>(
+    change: Change<'_, T>,
+    rows: impl Fn(&T) -> Vec<Row>,
+) -> Option<[Vec<Row>; 2]> {
+    let [old, new] = change.map(|record| record.map(&rows).unwrap_or_default());
+    (old != new).then_some([old, new])
+}

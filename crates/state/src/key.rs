@@ -1,0 +1,60 @@
+//! Names for the parts of the state that can be watched. A command reports those that it touched,
+//! and only their watchers wake.
+
+use std::collections::BTreeSet;
+
+use decamp_model::{AllocId, DeploymentId, EvalId, JobKey, Name, NodeId};
+use serde::{Deserialize, Serialize};
+
+pub type Changes = BTreeSet<Key>;
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub enum Key {
+    /// The state was replaced whole.
+    Everything,
+    Namespaces,
+    Nodes,
+    Node(NodeId),
+    NodeAllocs(NodeId),
+    /// The node may now fit something that it did not.
+    Room(NodeId),
+    /// What the node must be told about one allocation.
+    Order(NodeId, AllocId),
+    Jobs,
+    Job(JobKey),
+    JobSummary(JobKey),
+    JobAllocs(JobKey),
+    JobEvals(JobKey),
+    JobDeployments(JobKey),
+    Allocs,
+    Alloc(AllocId),
+    Evals,
+    Eval(EvalId),
+    Deployments,
+    Deployment(DeploymentId),
+    Services,
+    Service {
+        namespace: Name,
+        name: Name,
+    },
+}
+
+impl Key {
+    /// The list of everything of this kind. Its index stands in for a record or list that is gone.
+    pub(crate) fn table(&self) -> Self {
+        match self {
+            Self::Everything => Self::Everything,
+            Self::Namespaces => Self::Namespaces,
+            Self::Nodes | Self::Node(_) | Self::Room(_) => Self::Nodes,
+            Self::Jobs | Self::Job(_) | Self::JobSummary(_) => Self::Jobs,
+            Self::Allocs
+            | Self::Alloc(_)
+            | Self::NodeAllocs(_)
+            | Self::JobAllocs(_)
+            | Self::Order(..) => Self::Allocs,
+            Self::Evals | Self::Eval(_) | Self::JobEvals(_) => Self::Evals,
+            Self::Deployments | Self::Deployment(_) | Self::JobDeployments(_) => Self::Deployments,
+            Self::Services | Self::Service { .. } => Self::Services,
+        }
+    }
+}

@@ -1,0 +1,68 @@
+//! Why a command changed nothing. Some of this wording is matched by Nomad's clients.
+
+use decamp_model::{AllocId, Index, Name};
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error, Serialize, Deserialize)]
+pub enum Refusal {
+    #[error("node not found")]
+    NoSuchNode,
+    #[error("job not found")]
+    NoSuchJob,
+    #[error("allocation not found")]
+    NoSuchAlloc,
+    #[error("deployment not found")]
+    NoSuchDeployment,
+    #[error("namespace not found")]
+    NoSuchNamespace,
+
+    #[error("another node is registered with this id: its secret does not match")]
+    WrongSecret,
+    #[error("can not set node's scheduling eligibility to eligible while it is draining")]
+    Draining,
+
+    #[error("the job is in nonexistent namespace {0:?}; create the namespace first")]
+    JobInUnknownNamespace(Name),
+    #[error("a job's type cannot change; stop the job with -purge, or give the new one another id")]
+    KindChanged,
+    #[error("Enforcing job modify index 0: job already exists")]
+    JobExists,
+    #[error("Enforcing job modify index {0}: job does not exist")]
+    JobMissing(Index),
+    #[error(
+        "Enforcing job modify index {expected}: job exists with conflicting job modify index: \
+         {actual}"
+    )]
+    JobChanged { expected: Index, actual: Index },
+
+    #[error("the deployment has ended, and can't be changed")]
+    DeploymentOver,
+    #[error("the deployment has no canaries to promote")]
+    NoCanaries,
+    #[error("task group {group:?} has {healthy}/{desired} healthy allocations among its canaries")]
+    CanariesNotHealthy { group: Name, healthy: u32, desired: u32 },
+    #[error("allocation {0} is not part of the deployment")]
+    NotInDeployment(AllocId),
+
+    #[error("the default namespace can not be deleted")]
+    DefaultNamespace,
+    #[error("namespace {namespace:?} has non-terminal jobs, such as {job:?}; stop them first")]
+    NamespaceInUse { namespace: Name, job: Name },
+
+    #[error("the decision rests on state that has since changed")]
+    Stale,
+}
+
+impl Refusal {
+    /// Whether the thing that the command is about does not exist.
+    pub fn is_not_found(&self) -> bool {
+        matches!(
+            self,
+            Self::NoSuchNode
+                | Self::NoSuchJob
+                | Self::NoSuchAlloc
+                | Self::NoSuchDeployment
+                | Self::NoSuchNamespace
+        )
+    }
+}

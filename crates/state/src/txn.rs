@@ -1,0 +1,283 @@
+//! The only way to write a table. It keeps the indexes, the jobs' summaries and the list of
+//! touched keys true, so that the code for a command need only say what changes.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use decamp_model::job::JobKind;
+use decamp_model::{
+    AllocId, Allocation, ClientStatus, Deployment, DeploymentId, Evaluation, GroupSummary,
+    IdSource, Index, JobKey, JobRecord, JobStatus, JobVersion, Node, NodeId, SpecId, Timestamp,
+};
+
+use crate::{Changes, Key, Receipt, State};
+
+/// One command's work. It cannot be rolled back: a command checks first, and only then writes.
+pub(crate) struct Txn<'a> {
+    pub state: &'a mut State,
+    pub ids: &'a mut IdSource,
+    pub index: Index,
+    pub now: Timestamp,
+    pub receipt: Receipt,
+    touched: Changes,
+    /// Versions that a record has stopped naming.
+    released: BTreeSet<SpecId>,
+}
+
+impl<'a> Txn<'a> {
+    pub fn new(state: &'a mut State, ids: &'a mut IdSource) -> Self {
+        let (index, now) = (state.head.index + 1, state.head.time);
+        let receipt = Receipt { index, ..Receipt::default() };
+        Self { state, ids, index, now, receipt, touched: Changes::new(), released: BTreeSet::new() }
+    }
+
+    pub fn touch(&mut self, key: Key) {
+        self.touched.insert(key);
+    }
+
+    pub fn put_node(&mut self, mut node: Node) {
+        node.modify_index = self.index;
+        self.touched.extend([Key::Nodes, Key::Node(node.id)]);
+        self.state.nodes.insert(node.id, Arc::new(node));
+    }
+
+    pub fn remove_node(&mut self, id: NodeId) {
+        self.touched.extend([Key::Nodes, Key::Node(id)]);
+        self.state.nodes.remove(&id);
+    }
+
+    /// Stores a version. It is dropped again when the command ends, unless a record names it.
+    pub fn put_spec(&mut self, version: JobVersion) {
+        self.released.insert(version.id);
+        self.state.specs.insert(version.id, Arc::new(version));
+    }
+
+    pub fn put_job(&mut self, mut job: JobRecord) {
+        (job.modify_index, job.modified_at) = (self.index, self.now);
+        self.replace_job(&job.key.clone(), Some(Arc::new(job)));
+    }
+
+    pub fn remove_job(&mut self, key: &JobKey) {
+        self.replace_job(key, None);
+    }
+
+    fn replace_job(&mut self, key: &JobKey, new: Option<Arc<JobRecord>>) {
+        let old = replace(&mut self.state.jobs, key.clone(), new.clone());
+        self.state.indexes.job([old.as_deref(), new.as_deref()]);
+        self.released.extend(old.iter().flat_map(|job| &job.history).map(|entry| entry.spec));
+        self.touched.extend([Key::Jobs, Key::Job(key.clone()), Key::JobSummary(key.clone())]);
+    }
+
+    /// Changes a part of the job's record that is not shown as the job: no watcher wakes.
+    pub fn annotate_job(&mut self, key: &JobKey, change: impl FnOnce(&mut JobRecord)) {
+        if let Some(job) = self.state.jobs.get_mut(key) {
+            change(Arc::make_mut(job));
+        }
+    }
+
+    /// Drops the decisions about the job that are on their way.
+    pub fn raise_epoch(&mut self, key: &JobKey) {
+        let index = self.index;
+        self.annotate_job(key, |job| job.epoch = index);
+    }
+
+    pub fn summarize(&mut self, key: &JobKey, group: &str, change: impl FnOnce(&mut GroupSummary)) {
+        self.annotate_job(key, |job| change(job.summary.entry(group.into()).or_default()));
+        self.touched.extend([Key::Jobs, Key::JobSummary(key.clone())]);
+    }
+
+    pub fn put_alloc(&mut self, mut alloc: Allocation) {
+        let old = self.state.alloc(alloc.id).cloned();
+        (alloc.modify_index, alloc.modified_at) = (self.index, self.now);
+        if old.as_ref().is_none_or(|old| order_of(old) != order_of(&alloc)) {
+            alloc.order_index = self.index;
+            self.touch(Key::Order(alloc.node, alloc.id));
+        }
+        let was = old.map(|old| old.status);
+        if was != Some(alloc.status) {
+            self.count_status(&alloc, was);
+        }
+        self.replace_alloc(alloc.id, Some(Arc::new(alloc)));
+    }
+
+    pub fn edit_alloc(&mut self, id: AllocId, change: impl FnOnce(&mut Allocation)) {
+        if let Some(mut alloc) = self.state.alloc(id).map(|alloc| Allocation::clone(alloc)) {
+            change(&mut alloc);
+            self.put_alloc(alloc);
+        }
+    }
+
+    fn replace_alloc(&mut self, id: AllocId, new: Option<Arc<Allocation>>) {
+        let old = replace(&mut self.state.allocs, id, new.clone());
+        let change = [old.as_deref(), new.as_deref()];
+        self.state.indexes.alloc(change);
+        self.released.extend(old.as_ref().map(|old| old.spec));
+
+        let Some(alloc) = new.as_ref().or(old.as_ref()) else { return };
+        let (node, job) = (alloc.node, &alloc.job);
+        self.touched.extend([
+            Key::Allocs,
+            Key::Alloc(id),
+            Key::NodeAllocs(node),
+            Key::JobAllocs(job.clone()),
+        ]);
+        let [was_live, is_live] = change.map(|alloc| alloc.is_some_and(Allocation::is_live));
+        if new.is_none() || (was_live && !is_live) {
+            self.touch(Key::Order(node, id));
+        }
+        if was_live && !is_live {
+            self.touch(Key::Room(node));
+        }
+        let [had, has] = change.map(|alloc| alloc.map_or(&[][..], |alloc| &alloc.services));
+        for service in had.iter().chain(has).filter(|_| had != has) {
+            let (namespace, name) = (job.namespace.clone(), service.name.clone());
+            self.touched.extend([Key::Services, Key::Service { namespace, name }]);
+        }
+    }
+
+    fn count_status(&mut self, alloc: &Allocation, was: Option<ClientStatus>) {
+        let of_this_job = |job: &Arc<JobRecord>| job.create_index <= alloc.spec.0;
+        if !self.state.job(&alloc.job).is_some_and(of_this_job) {
+            return;
+        }
+        self.summarize(&alloc.job, &alloc.group, |summary| {
+            if let Some(count) = was.map(|was| counter(summary, was)) {
+                *count = count.saturating_sub(1);
+            }
+            let count = counter(summary, alloc.status);
+            *count = count.saturating_add(1);
+        });
+    }
+
+    pub fn put_eval(&mut self, mut eval: Evaluation) {
+        let old = self.state.eval(eval.id).cloned();
+        (eval.create_index, eval.created_at) =
+            old.as_ref().map_or((self.index, self.now), |old| (old.create_index, old.created_at));
+        (eval.modify_index, eval.modified_at) = (self.index, self.now);
+        self.state.indexes.eval([old.as_deref(), Some(&eval)]);
+        self.touched.extend([Key::Evals, Key::Eval(eval.id), Key::JobEvals(eval.job.clone())]);
+        self.state.evals.insert(eval.id, Arc::new(eval));
+    }
+
+    pub fn put_deployment(&mut self, mut deployment: Deployment) {
+        (deployment.modify_index, deployment.modified_at) = (self.index, self.now);
+        self.replace_deployment(deployment.id, Some(Arc::new(deployment)));
+    }
+
+    pub fn edit_deployment(&mut self, id: DeploymentId, change: impl FnOnce(&mut Deployment)) {
+        if let Some(mut deployment) = self.state.deployment(id).map(|d| Deployment::clone(d)) {
+            change(&mut deployment);
+            self.put_deployment(deployment);
+        }
+    }
+
+    fn replace_deployment(&mut self, id: DeploymentId, new: Option<Arc<Deployment>>) {
+        let old = replace(&mut self.state.deployments, id, new.clone());
+        self.state.indexes.deployment([old.as_deref(), new.as_deref()]);
+        self.released.extend(old.iter().flat_map(|old| old.specs()));
+        if let Some(Deployment { job, .. }) = new.or(old).as_deref() {
+            let keys = [Key::Deployments, Key::Deployment(id), Key::JobDeployments(job.clone())];
+            self.touched.extend(keys);
+        }
+    }
+
+    /// Ends an accepted command.
+    pub fn commit(mut self, changes: &mut Changes) -> Receipt {
+        self.refresh_job_statuses();
+        self.drop_unused_specs();
+        for key in &self.touched {
+            match self.state.is_listing(key) {
+                Some(true) => self.state.stamps.insert(key.clone(), self.index),
+                Some(false) => self.state.stamps.remove(key),
+                None => None,
+            };
+        }
+        self.state.head.index = self.index;
+        changes.extend(self.touched);
+        self.receipt
+    }
+
+    /// Ends a refused command, which may still ask for a second look at what it was about.
+    pub fn abort(self, changes: &mut Changes) {
+        changes.extend(self.touched);
+    }
+
+    fn refresh_job_statuses(&mut self) {
+        let jobs = self.touched.iter().filter_map(|key| match key {
+            Key::JobSummary(job) | Key::JobEvals(job) => Some(job.clone()),
+            _ => None,
+        });
+        for key in jobs.collect::<BTreeSet<_>>() {
+            let Some(job) = self.state.job(&key) else { continue };
+            let status = self.state.status_of(job);
+            if status != job.status {
+                self.put_job(JobRecord { status, ..JobRecord::clone(job) });
+            }
+        }
+    }
+
+    fn drop_unused_specs(&mut self) {
+        for spec in std::mem::take(&mut self.released) {
+            if self.state.indexes.spec_uses.get(&spec).is_none_or(|&uses| uses == 0) {
+                self.state.indexes.spec_uses.remove(&spec);
+                self.state.specs.remove(&spec);
+            }
+        }
+    }
+}
+
+impl State {
+    fn status_of(&self, job: &JobRecord) -> JobStatus {
+        let has_live = job.summary.values().any(|group| group.starting + group.running > 0);
+        if self.spec(job.spec).is_none_or(|version| version.job.stop) {
+            JobStatus::Dead
+        } else if has_live || job.kind == JobKind::System {
+            JobStatus::Running
+        } else if self.open_evals_of(&job.key).next().is_some() {
+            JobStatus::Pending
+        } else {
+            JobStatus::Dead
+        }
+    }
+
+    /// For a key that names a list, whether it is worth a stamp. An empty one is not: stamps
+    /// would pile up for every job and node that ever was.
+    fn is_listing(&self, key: &Key) -> Option<bool> {
+        Some(match key {
+            Key::NodeAllocs(node) => self.allocs_on(*node).next().is_some(),
+            Key::JobSummary(job) => self.job(job).is_some(),
+            Key::JobAllocs(job) => self.allocs_of(job).next().is_some(),
+            Key::JobEvals(job) => self.evals_of(job).next().is_some(),
+            Key::JobDeployments(job) => self.deployments_of(job).next().is_some(),
+            Key::Service { namespace, name } => self.service(namespace, name).next().is_some(),
+            table if *table == table.table() => true,
+            _ => return None,
+        })
+    }
+}
+
+/// The parts of an allocation that can change and that its node acts on.
+fn order_of(alloc: &Allocation) -> impl PartialEq + use<> {
+    (alloc.spec, alloc.deployment, alloc.canary, alloc.stop.is_some(), alloc.awaits.is_empty())
+}
+
+fn counter(summary: &mut GroupSummary, status: ClientStatus) -> &mut u32 {
+    match status {
+        ClientStatus::Pending => &mut summary.starting,
+        ClientStatus::Running => &mut summary.running,
+        ClientStatus::Finished | ClientStatus::Stopped => &mut summary.complete,
+        ClientStatus::Failed => &mut summary.failed,
+        ClientStatus::Lost => &mut summary.lost,
+    }
+}
+
+fn replace<K: Ord + Clone, V: Clone>(
+    table: &mut imbl::OrdMap<K, V>,
+    key: K,
+    new: Option<V>,
+) -> Option<V> {
+    match new {
+        Some(value) => table.insert(key, value),
+        None => table.remove(&key),
+    }
+}
