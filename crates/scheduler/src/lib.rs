@@ -1,1 +1,100 @@
-//! Reconciles a job and places what it lacks.
+//! Compares what a job wants with what it has, and decides the next step.
+//!
+//! A snapshot goes in and a [`Step`] comes out. Nothing is remembered between calls, and a job that
+//! has what it wants yields an empty step.
+
+mod change;
+mod draft;
+mod evals;
+mod place;
+mod replicas;
+mod reschedule;
+mod rollout;
+mod slots;
+mod system;
+
+use std::collections::BTreeMap;
+
+use decamp_model::{
+    AllocId, Allocation, IdSource, JobKey, JobVersion, Name, StopReason, Timestamp,
+};
+use decamp_state::{State, Step};
+
+use crate::draft::Draft;
+
+/// What the drainer asks of the scheduler for one job.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Evictions {
+    pub now: BTreeMap<AllocId, Eviction>,
+    /// Others wait for their turn, so a demand for room that was shown still stands.
+    pub more_to_come: bool,
+}
+
+/// An allocation that may leave its draining node now.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Eviction {
+    /// Only together with the placement of its replacement.
+    IfRoom,
+    /// With or without a replacement.
+    Regardless,
+    /// As `Regardless`, and only the deadline or force allows it.
+    Forced,
+}
+
+impl Eviction {
+    fn reason(self) -> StopReason {
+        StopReason::Drained { forced: self == Self::Forced }
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Outcome {
+    pub step: Step,
+    /// When the answer would change with no change to the state.
+    pub wake_at: Option<Timestamp>,
+    /// The evictions that found no room, each with a sentence that says what is lacking.
+    pub stuck: BTreeMap<AllocId, String>,
+}
+
+pub fn schedule(
+    state: &State,
+    job: &JobKey,
+    evictions: &Evictions,
+    now: Timestamp,
+    ids: &mut IdSource,
+) -> Outcome {
+    let mut draft = Draft::new(state, job, evictions, now, ids);
+    let version = state.current(job).map(|version| &**version).filter(|version| !version.job.stop);
+    let members = sort_out(&mut draft, version);
+    match version {
+        Some(version) if version.job.kind.is_system() => {
+            system::reconcile(&mut draft, version, &members);
+        }
+        Some(version) => replicas::reconcile(&mut draft, version, &members),
+        None => {}
+    }
+    draft.finish()
+}
+
+/// A job's allocations, by group.
+type Members<'a> = BTreeMap<&'a Name, Vec<&'a Allocation>>;
+
+/// Gives up the allocations whose node is lost, stops those that belong to nothing in `version`,
+/// and returns all that do belong.
+fn sort_out<'a>(draft: &mut Draft<'a>, version: Option<&JobVersion>) -> Members<'a> {
+    let mut members = Members::new();
+    for alloc in draft.state.allocs_of(&draft.step.job) {
+        if alloc.is_live() && !draft.state.node(alloc.node).is_some_and(|node| node.is_ready()) {
+            draft.stop(alloc, StopReason::Lost);
+        }
+        let belongs = |version: &JobVersion| {
+            version.job_created <= alloc.spec.0 && version.job.group(&alloc.group).is_some()
+        };
+        if version.is_some_and(belongs) {
+            members.entry(&alloc.group).or_default().push(alloc);
+        } else {
+            draft.dismiss(alloc, StopReason::NotNeeded);
+        }
+    }
+    members
+}

@@ -1,0 +1,181 @@
+//! Chooses the node for one allocation.
+//!
+//! The search starts at a point that a hash of the allocation's name picks, and ties break by hash
+//! too. So the same state gives the same choice, and different allocations look at different nodes.
+
+mod constraint;
+mod neighbours;
+mod requirements;
+mod room;
+mod tally;
+mod version;
+
+use std::sync::Arc;
+
+use decamp_model::job::Group;
+use decamp_model::{
+    Allocation, AssignedPort, Footprint, JobVersion, Node, NodeId, PlacementMetrics, scramble,
+};
+
+use self::neighbours::Neighbours;
+pub(crate) use self::requirements::Requirements;
+use self::room::Room;
+pub(crate) use self::tally::Tally;
+use crate::draft::{Draft, Newcomer};
+use crate::evals::Cause;
+
+/// With nothing to prefer but a good fit, the best of this many nodes is nearly the best of all.
+const CANDIDATES: usize = 16;
+
+/// The weights of the parts of a score, each of which lies between -1 and 1. What the job asks
+/// for outweighs keeping a group apart, and that outweighs bin packing.
+const FAILED_HERE: f64 = 4.0;
+const AFFINITY: f64 = 2.0;
+const SPREAD: f64 = 2.0;
+const APART: f64 = 1.0;
+const PACKING: f64 = 0.45;
+
+/// A node that has room, and what the allocation takes of it.
+pub(crate) struct Site {
+    pub node: NodeId,
+    pub footprint: Footprint,
+    pub ports: Vec<AssignedPort>,
+    pub metrics: Arc<PlacementMetrics>,
+}
+
+struct Candidate<'n> {
+    node: &'n Node,
+    ports: Vec<AssignedPort>,
+    score: f64,
+}
+
+/// Places the allocations of one version of one group. It takes every site that it returns to have
+/// been used.
+pub(crate) struct Placer<'a> {
+    version: &'a JobVersion,
+    group: &'a Group,
+    footprint: Footprint,
+    requirements: Requirements<'a>,
+    neighbours: Neighbours<'a>,
+    /// Set once every node has been tried in vain. Nothing frees room within a step.
+    no_room: Option<Arc<PlacementMetrics>>,
+}
+
+impl<'a> Placer<'a> {
+    pub fn new(draft: &Draft<'a>, version: &'a JobVersion, group: &'a Group) -> Self {
+        Self {
+            version,
+            group,
+            footprint: Footprint::of(group),
+            requirements: Requirements::of(&version.job, group),
+            neighbours: Neighbours::count(draft, &version.job, group),
+            no_room: None,
+        }
+    }
+
+    pub fn footprint(&self) -> Footprint {
+        self.footprint
+    }
+
+    /// Takes note that a wanted allocation has been stopped.
+    pub fn forget(&mut self, alloc: &Allocation) {
+        self.neighbours.remove(alloc.node);
+    }
+
+    /// The best node or, only after every node has been tried, why there is none.
+    pub fn find(
+        &mut self,
+        draft: &Draft<'a>,
+        newcomer: &Newcomer<'_>,
+    ) -> Result<Site, Arc<PlacementMetrics>> {
+        let mut tally = Tally::default();
+        // Leaving a place can make room: on that node, or under a limit that nodes share.
+        let frees_a_share = self.neighbours.limits_properties()
+            && newcomer.previous.is_some_and(|previous| draft.is_wanted(previous));
+        if let Some(metrics) = self.no_room.clone().filter(|_| !frees_a_share) {
+            let home = newcomer.previous.and_then(|previous| draft.state.node(previous.node));
+            return home.and_then(|n| self.try_node(draft, newcomer, n, &mut tally)).ok_or(metrics);
+        }
+        let start = NodeId::from_u128(u128::from(self.hash(newcomer)) << 64);
+        let ring = draft.state.nodes(start..).chain(draft.state.nodes(..start));
+        self.choose(draft, newcomer, ring.map(|node| &**node), &mut tally)
+            .ok_or_else(|| self.no_room.insert(tally.explain(self.footprint)).clone())
+    }
+
+    pub fn try_node(
+        &mut self,
+        draft: &Draft<'a>,
+        newcomer: &Newcomer<'_>,
+        node: &Node,
+        tally: &mut Tally,
+    ) -> Option<Site> {
+        self.choose(draft, newcomer, [node].into_iter(), tally)
+    }
+
+    fn choose<'n>(
+        &mut self,
+        draft: &Draft<'a>,
+        newcomer: &Newcomer<'_>,
+        nodes: impl Iterator<Item = &'n Node>,
+        tally: &mut Tally,
+    ) -> Option<Site> {
+        let leaving = newcomer.previous.filter(|previous| draft.is_wanted(previous));
+        leaving.inspect(|previous| self.neighbours.remove(previous.node));
+
+        let has_preferences = self.requirements.has_affinities() || self.neighbours.spreads();
+        let (hash, evaluated_before) = (self.hash(newcomer), tally.evaluated());
+        let rank = |it: &Candidate<'_>| scramble(hash ^ (it.node.id.as_u128() >> 64) as u64);
+        let best = nodes
+            .filter_map(|node| self.consider(draft, newcomer, node, hash, tally))
+            .take(if has_preferences { usize::MAX } else { CANDIDATES })
+            .max_by(|a, b| a.score.total_cmp(&b.score).then_with(|| rank(a).cmp(&rank(b))));
+
+        let Some(Candidate { node, ports, score }) = best else {
+            leaving.inspect(|previous| self.neighbours.add(previous.node));
+            return None;
+        };
+        self.neighbours.add(node.id);
+        let evaluated = tally.evaluated() - evaluated_before;
+        let metrics = PlacementMetrics { evaluated, score: Some(score), ..Default::default() };
+        Some(Site { node: node.id, footprint: self.footprint, ports, metrics: Arc::new(metrics) })
+    }
+
+    fn consider<'n>(
+        &self,
+        draft: &Draft<'a>,
+        newcomer: &Newcomer<'_>,
+        node: &'n Node,
+        hash: u64,
+        tally: &mut Tally,
+    ) -> Option<Candidate<'n>> {
+        if !node.takes_work() || !self.requirements.covers(node) {
+            return None;
+        }
+        tally.evaluate(node);
+        if let Some(missed) = self.requirements.unmet(node).or_else(|| self.neighbours.unmet(node))
+        {
+            tally.filter(missed);
+            return None;
+        }
+        let room = Room::on(node, draft, newcomer.previous);
+        let ports = room
+            .reserve(self.footprint, self.group, hash)
+            .map_err(|lack| tally.exhaust(lack, room.free()))
+            .ok()?;
+
+        let failed_here = newcomer.cause == Cause::Failure
+            && newcomer.reschedules.iter().any(|attempt| attempt.node == node.id);
+        let score = AFFINITY * self.requirements.affinity(node)
+            + SPREAD * self.neighbours.spread(node)
+            + APART * self.neighbours.apart(node)
+            + PACKING * room.fullness_with(self.footprint)
+            - FAILED_HERE * f64::from(u8::from(failed_here));
+        Some(Candidate { node, ports, score })
+    }
+
+    fn hash(&self, newcomer: &Newcomer<'_>) -> u64 {
+        let job = &self.version.job;
+        let name = job.namespace.bytes().chain(job.id.bytes()).chain(self.group.name.bytes());
+        name.fold(scramble(newcomer.slot.into()), |hash, byte| scramble(hash ^ u64::from(byte)))
+    }
+}

@@ -1,0 +1,177 @@
+//! The rules that depend on where a job's other allocations are: keeping a group apart, `spread`,
+//! `distinct_hosts` and `distinct_property`.
+
+use std::collections::BTreeMap;
+
+use decamp_model::job::{Constraint, Group, Job, Spread};
+use decamp_model::{Node, NodeId};
+use decamp_state::State;
+
+use crate::draft::Draft;
+
+const NODE_ID: &str = "${node.unique.id}";
+
+pub(super) struct Neighbours<'a> {
+    state: &'a State,
+    count: u32,
+    by_node: BTreeMap<NodeId, u32>,
+    limits: Vec<Limit<'a>>,
+    spreads: Vec<(&'a Spread, Census<'a>)>,
+}
+
+/// At most `most` allocations for each value of an attribute.
+struct Limit<'a> {
+    census: Census<'a>,
+    most: u32,
+    /// Written on the job, so that all its groups count.
+    job_wide: bool,
+    text: String,
+}
+
+/// How many allocations there are for each value of an attribute.
+struct Census<'a> {
+    attribute: &'a str,
+    counts: BTreeMap<String, u32>,
+}
+
+impl<'a> Neighbours<'a> {
+    /// Counts the job's wanted allocations, as they are after the step so far.
+    pub fn count(draft: &Draft<'a>, job: &'a Job, group: &'a Group) -> Self {
+        let of_job = job.constraints.iter().filter_map(|it| Limit::of(it, true));
+        let of_group = group.constraints.iter().filter_map(|it| Limit::of(it, false));
+        let spreads = job.spreads.iter().chain(&group.spreads);
+        let mut neighbours = Self {
+            state: draft.state,
+            count: group.count.max(1),
+            by_node: BTreeMap::new(),
+            limits: of_job.chain(of_group).collect(),
+            spreads: spreads.map(|spread| (spread, Census::of(&spread.attribute))).collect(),
+        };
+        let staying = draft.state.allocs_of(&draft.step.job).filter(|alloc| draft.is_wanted(alloc));
+        let arriving = draft.step.placements.iter().map(|it| (it.node, &it.group));
+        for (node, of) in staying.map(|alloc| (alloc.node, &alloc.group)).chain(arriving) {
+            neighbours.adjust(node, *of == group.name, 1);
+        }
+        neighbours
+    }
+
+    pub fn add(&mut self, node: NodeId) {
+        self.adjust(node, true, 1);
+    }
+
+    pub fn remove(&mut self, node: NodeId) {
+        self.adjust(node, true, -1);
+    }
+
+    fn adjust(&mut self, node: NodeId, of_this_group: bool, by: i32) {
+        let Some(node) = self.state.node(node) else { return };
+        for limit in self.limits.iter_mut().filter(|limit| of_this_group || limit.job_wide) {
+            limit.census.adjust(node, by);
+        }
+        if of_this_group {
+            let count = self.by_node.entry(node.id).or_default();
+            *count = count.saturating_add_signed(by);
+            self.spreads.iter_mut().for_each(|(_, census)| census.adjust(node, by));
+        }
+    }
+
+    pub fn spreads(&self) -> bool {
+        !self.spreads.is_empty()
+    }
+
+    /// Whether an allocation on one node can keep a newcomer off another.
+    pub fn limits_properties(&self) -> bool {
+        self.limits.iter().any(|limit| limit.census.attribute != NODE_ID)
+    }
+
+    /// The first limit that one more allocation on the node would break.
+    pub fn unmet(&self, node: &Node) -> Option<&str> {
+        let is_full = |limit: &&Limit<'_>| limit.census.at(node).is_none_or(|n| n >= limit.most);
+        self.limits.iter().find(is_full).map(|limit| limit.text.as_str())
+    }
+
+    /// 0 where the group is absent, and from -0.5 towards -1 as more of it is there.
+    pub fn apart(&self, node: &Node) -> f64 {
+        match self.by_node.get(&node.id).copied().unwrap_or(0) {
+            0 => 0.0,
+            here => -1.0 + 0.5 / f64::from(here),
+        }
+    }
+
+    /// From -1 to 1, by how far the node's values are from having their shares.
+    pub fn spread(&self, node: &Node) -> f64 {
+        let weights: f64 = self.spreads.iter().map(|(spread, _)| f64::from(spread.weight)).sum();
+        let scores = self.spreads.iter().map(|(spread, census)| {
+            let score = if spread.targets.is_empty() {
+                census.evenness(node)
+            } else {
+                census.shortfall(node, spread, self.count)
+            };
+            score.unwrap_or(-1.0) * f64::from(spread.weight)
+        });
+        scores.sum::<f64>() / weights.max(1.0)
+    }
+}
+
+impl<'a> Limit<'a> {
+    fn of(constraint: &'a Constraint, job_wide: bool) -> Option<Self> {
+        let Constraint { left, operand, right } = constraint;
+        let (attribute, most, text) = match operand.as_str() {
+            "distinct_hosts" if right != "false" => (NODE_ID, 1, operand.clone()),
+            "distinct_property" => {
+                (left.as_str(), right.parse().unwrap_or(1), format!("{operand}: {left}"))
+            }
+            _ => return None,
+        };
+        Some(Self { census: Census::of(attribute), most, job_wide, text })
+    }
+}
+
+impl<'a> Census<'a> {
+    fn of(attribute: &'a str) -> Self {
+        Self { attribute, counts: BTreeMap::new() }
+    }
+
+    fn adjust(&mut self, node: &Node, by: i32) {
+        if let Some(value) = node.resolve(self.attribute) {
+            let count = self.counts.entry(value.into_owned()).or_default();
+            *count = count.saturating_add_signed(by);
+        }
+    }
+
+    /// How many share the node's value; nothing if it has none.
+    fn at(&self, node: &Node) -> Option<u32> {
+        Some(self.counts.get(node.resolve(self.attribute)?.as_ref()).copied().unwrap_or(0))
+    }
+
+    /// 1 for a value that nothing has, 0.5 for one that has the fewest, and below 0 for any other.
+    fn evenness(&self, node: &Node) -> Option<f64> {
+        let fewest = self.counts.values().copied().filter(|&count| count > 0).min().unwrap_or(0);
+        Some(match self.at(node)? {
+            0 => 1.0,
+            here if here == fewest => 0.5,
+            here => -1.0 + 0.5 / f64::from(here - fewest),
+        })
+    }
+
+    /// Above 0.5 while the node's value lacks a whole allocation of its share, and below -0.5 once
+    /// it has all of it. Values with no target share what the targets leave.
+    fn shortfall(&self, node: &Node, spread: &Spread, count: u32) -> Option<f64> {
+        let value = node.resolve(self.attribute)?;
+        let target_of = |value: &str| spread.targets.iter().find(|target| target.value == value);
+        let (percent, here) = match target_of(&value) {
+            Some(target) => (target.percent, self.at(node)?),
+            None => {
+                let named = spread.targets.iter().filter(|target| target.value != "*");
+                let others = self.counts.iter().filter(|(value, _)| target_of(value).is_none());
+                let left = 100_u32.saturating_sub(named.map(|target| target.percent).sum());
+                (left, others.map(|(_, count)| count).sum())
+            }
+        };
+        let share = f64::from(count) * f64::from(percent) / 100.0;
+        let lacking = share - f64::from(here);
+        let relative = (lacking / share.max(1.0)).clamp(-1.0, 1.0);
+        let step = if lacking > 0.0 { 0.5 * lacking.min(1.0) } else { -0.5 };
+        (percent > 0).then_some(step + 0.5 * relative)
+    }
+}

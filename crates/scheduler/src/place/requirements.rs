@@ -1,0 +1,97 @@
+//! What a group asks of a node, whatever else runs there.
+
+use std::collections::BTreeSet;
+
+use decamp_model::Node;
+use decamp_model::job::{Constraint, Group, Job};
+
+use super::constraint::Test;
+
+pub(crate) struct Requirements<'a> {
+    job: &'a Job,
+    drivers: BTreeSet<&'a str>,
+    /// Each with the text by which a failure names it.
+    constraints: Vec<(Test<'a>, String)>,
+    affinities: Vec<(Test<'a>, f64)>,
+}
+
+impl<'a> Requirements<'a> {
+    pub fn of(job: &'a Job, group: &'a Group) -> Self {
+        let of_tasks = group.tasks.iter().flat_map(|task| &task.constraints);
+        let constraints = (job.constraints.iter().chain(&group.constraints).chain(of_tasks))
+            .filter(|constraint| !constraint.operand.starts_with("distinct_"))
+            .map(|Constraint { left, operand, right }| {
+                (Test::new(left, operand, right), format!("{left} {operand} {right}"))
+            });
+        let of_tasks = group.tasks.iter().flat_map(|task| &task.affinities);
+        let affinities = (job.affinities.iter().chain(&group.affinities).chain(of_tasks))
+            .map(|it| (Test::new(&it.left, &it.operand, &it.right), f64::from(it.weight) / 100.0));
+        Self {
+            job,
+            drivers: group.tasks.iter().map(|task| task.driver.as_str()).collect(),
+            constraints: constraints.collect(),
+            affinities: affinities.collect(),
+        }
+    }
+
+    /// Whether the node is in the job's pool and datacenters.
+    pub fn covers(&self, node: &Node) -> bool {
+        let (job, node) = (self.job, &node.profile);
+        (job.node_pool == "all" || job.node_pool == node.pool)
+            && job.datacenters.iter().any(|pattern| matches_glob(pattern, &node.datacenter))
+    }
+
+    /// The first requirement for a new allocation that the node misses.
+    pub fn unmet(&self, node: &Node) -> Option<&str> {
+        let works = |name: &&str| node.profile.drivers.get(*name).is_some_and(|it| it.healthy);
+        if !self.drivers.iter().all(works) {
+            return Some("missing drivers");
+        }
+        self.unmet_constraint(node)
+    }
+
+    /// Whether an allocation that is on the node may stay. A driver's bad moment evicts nothing.
+    pub fn lets_stay(&self, node: &Node) -> bool {
+        self.covers(node) && self.unmet_constraint(node).is_none()
+    }
+
+    fn unmet_constraint(&self, node: &Node) -> Option<&str> {
+        self.constraints.iter().find(|(test, _)| !test.holds(node)).map(|(_, text)| text.as_str())
+    }
+
+    pub fn has_affinities(&self) -> bool {
+        !self.affinities.is_empty()
+    }
+
+    /// From -1 to 1. Weights count as they are, unless together they exceed 100.
+    pub fn affinity(&self, node: &Node) -> f64 {
+        let all: f64 = self.affinities.iter().map(|(_, weight)| weight.abs()).sum();
+        let met = self.affinities.iter().filter(|(test, _)| test.holds(node));
+        met.map(|(_, weight)| weight).sum::<f64>() / all.max(1.0)
+    }
+}
+
+/// `*` stands for any text.
+fn matches_glob(pattern: &str, text: &str) -> bool {
+    let Some((head, tail)) = pattern.split_once('*') else { return pattern == text };
+    let (middle, end) = tail.rsplit_once('*').unwrap_or(("", tail));
+    let inner = text.strip_prefix(head).and_then(|rest| rest.strip_suffix(end));
+    inner.is_some_and(|inner| {
+        middle.split('*').try_fold(inner, |rest, part| Some(rest.split_once(part)?.1)).is_some()
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::matches_glob;
+
+    #[test]
+    fn a_star_stands_for_any_text() {
+        for (pattern, text) in [("*", ""), ("dc*", "dc1"), ("*-a", "eu-a"), ("e*-*-1", "eu-w-1")] {
+            assert!(matches_glob(pattern, text), "{pattern} {text}");
+        }
+        for (pattern, text) in [("dc", "dc1"), ("a*a", "a"), ("*x*", "dc1"), ("*b*a*", "ab")] {
+            assert!(!matches_glob(pattern, text), "{pattern} {text}");
+        }
+    }
+}
