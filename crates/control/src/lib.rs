@@ -1,1 +1,13 @@
-//! The leader's decisions: drains, liveness and what to look at next.
+//! The leader's decisions: what a drain may move, which nodes are lost, and what to look at next.
+//!
+//! Nothing here reads a clock or does I/O, and nothing that matters is remembered between passes,
+//! so a new leader simply carries on.
+
+mod agenda;
+pub mod drain;
+mod health;
+mod liveness;
+
+pub use agenda::Agenda;
+pub use health::HealthTable;
+pub use liveness::{HeartbeatSettings, Liveness};

@@ -1,0 +1,167 @@
+//! What the leader has yet to look at, and the pass that does so.
+//!
+//! Invariant: whatever could change a decision puts its job or node here, so the cost of a pass
+//! follows the change and not the size of the cluster.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet};
+
+use decamp_model::{AllocId, IdSource, JobKey, NodeId, Timestamp};
+use decamp_scheduler::schedule;
+use decamp_state::{Command, Decision, Entry, Key, State};
+
+use crate::{HealthTable, drain};
+
+/// A pass ends after this much work, so that what is urgent never waits long for the next.
+const MOST_JOBS: usize = 500;
+const MOST_CHANGES: usize = 2_000;
+
+/// Highest priority first, and then in order of arrival.
+type Turn = (Reverse<i32>, u64);
+
+#[derive(Debug, Default)]
+pub struct Agenda {
+    queue: BTreeMap<Turn, JobKey>,
+    turns: BTreeMap<JobKey, Turn>,
+    arrivals: u64,
+    /// Draining nodes that may be empty.
+    nodes: BTreeSet<NodeId>,
+    alarms: BTreeSet<(Timestamp, JobKey)>,
+    alarm_of: BTreeMap<JobKey, Timestamp>,
+    /// The jobs with allocations that wait to leave a node. Only to them does live health matter.
+    draining: BTreeSet<JobKey>,
+}
+
+impl Agenda {
+    /// Takes note of changes that `state` includes. A new leader notes [`Key::Everything`].
+    pub fn note(&mut self, state: &State, changes: impl IntoIterator<Item = Key>) {
+        let mut may_have_room = false;
+        for key in changes {
+            match key {
+                Key::Job(job)
+                | Key::JobAllocs(job)
+                | Key::JobEvals(job)
+                | Key::JobDeployments(job) => {
+                    self.add(state, &job);
+                }
+                Key::Node(node) => {
+                    self.nodes.insert(node);
+                    state
+                        .allocs_on(node)
+                        .filter(|a| a.is_live())
+                        .for_each(|a| self.add(state, &a.job));
+                }
+                Key::NodeAllocs(node) if state.node(node).is_some_and(|it| it.drain.is_some()) => {
+                    self.nodes.insert(node);
+                    let last_to_go =
+                        state.allocs_on(node).filter(|a| a.is_wanted() && state.is_system(a));
+                    last_to_go.for_each(|alloc| self.add(state, &alloc.job));
+                }
+                Key::Room(node) => {
+                    may_have_room |= state.node(node).is_some_and(|it| it.takes_work())
+                }
+                Key::Everything => self.add_everything(state),
+                _ => {}
+            }
+        }
+        if may_have_room {
+            state.blocked_jobs().for_each(|job| self.add(state, job));
+        }
+    }
+
+    pub fn note_health(&mut self, state: &State, changed: impl IntoIterator<Item = AllocId>) {
+        for alloc in changed.into_iter().filter_map(|id| state.alloc(id)) {
+            if self.draining.contains(&alloc.job) {
+                self.add(state, &alloc.job);
+            }
+        }
+    }
+
+    fn add_everything(&mut self, state: &State) {
+        // A purged job has no record, but may still have allocations and evaluations.
+        let live = state.allocs(..).filter(|alloc| alloc.is_live()).map(|alloc| &alloc.job);
+        let jobs = state.jobs(..).map(|job| &job.key).chain(live).chain(state.evaluated_jobs());
+        jobs.for_each(|job| self.add(state, job));
+        self.nodes.extend(state.nodes(..).filter(|node| node.drain.is_some()).map(|node| node.id));
+    }
+
+    fn add(&mut self, state: &State, job: &JobKey) {
+        if !self.turns.contains_key(job) {
+            // Stopping a purged job only makes room, so it may as well come first.
+            let priority = state.current(job).map_or(i32::MAX, |version| version.job.priority);
+            self.arrivals += 1;
+            let turn = (Reverse(priority), self.arrivals);
+            self.turns.insert(job.clone(), turn);
+            self.queue.insert(turn, job.clone());
+        }
+    }
+
+    /// Whether a pass now would have nothing to look at.
+    pub fn is_idle(&self, now: Timestamp) -> bool {
+        self.queue.is_empty()
+            && self.nodes.is_empty()
+            && self.next_alarm().is_none_or(|at| now < at)
+    }
+
+    pub fn next_alarm(&self) -> Option<Timestamp> {
+        self.alarms.first().map(|&(at, _)| at)
+    }
+
+    /// Decides on the most urgent part of the agenda. The decisions must be committed, in order, or
+    /// refused before the next pass, since each counts on the room that the earlier ones took.
+    pub fn pass(
+        &mut self,
+        state: &State,
+        health: &HealthTable,
+        now: Timestamp,
+        ids: &mut IdSource,
+    ) -> Vec<Decision> {
+        while let Some((_, job)) = self.alarms.first().filter(|&&(at, _)| at <= now).cloned() {
+            self.set_alarm(&job, None);
+            self.add(state, &job);
+        }
+        let nodes = std::mem::take(&mut self.nodes);
+        let mut decisions: Vec<_> =
+            nodes.into_iter().filter_map(|id| drain::finish(state, id)).collect();
+
+        let (mut private, mut changes) = (state.clone(), 0);
+        for _ in 0..MOST_JOBS {
+            let Some((_, job)) = self.queue.pop_first() else { break };
+            self.turns.remove(&job);
+            let plan = drain::plan(&private, health, &job, now);
+            let outcome = schedule(&private, &job, &plan.evictions, now, ids);
+            self.set_alarm(&job, plan.wake_at.into_iter().chain(outcome.wake_at).min());
+            if plan.holds.is_empty() && plan.evictions.now.is_empty() {
+                self.draining.remove(&job);
+            } else {
+                self.draining.insert(job);
+            }
+            if outcome.step.is_empty() {
+                continue;
+            }
+
+            changes += outcome.step.size();
+            let takes_room = !outcome.step.placements.is_empty();
+            let decision = Decision::Step(Box::new(outcome.step));
+            if takes_room && changes < MOST_CHANGES && !self.queue.is_empty() {
+                let commands = vec![Command::Decide { term: 0, decision: decision.clone() }];
+                private.apply(0, Entry { at: now, ids: ids.clone(), commands });
+            }
+            decisions.push(decision);
+            if changes >= MOST_CHANGES {
+                break;
+            }
+        }
+        decisions
+    }
+
+    fn set_alarm(&mut self, job: &JobKey, at: Option<Timestamp>) {
+        if let Some(old) = self.alarm_of.remove(job) {
+            self.alarms.remove(&(old, job.clone()));
+        }
+        if let Some(at) = at {
+            self.alarm_of.insert(job.clone(), at);
+            self.alarms.insert((at, job.clone()));
+        }
+    }
+}

@@ -1,0 +1,68 @@
+//! Why a node's drain is not complete. The reasons come from running the code that decides.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use decamp_model::{
+    AllocId, Allocation, IdSource, JobKey, NodeId, TaskPhase, Timestamp, WaitingOn,
+};
+use decamp_scheduler::schedule;
+use decamp_state::State;
+
+use super::{Hold, plan, strategy_for};
+use crate::HealthTable;
+
+/// One entry for each allocation that still holds the drain; none if the node is not draining.
+pub fn status(state: &State, health: &HealthTable, node: NodeId, now: Timestamp) -> Vec<Hold> {
+    let Some(drain) = state.node(node).and_then(|node| node.drain.as_ref()) else {
+        return Vec::new();
+    };
+    let mut by_job = BTreeMap::new();
+    let departing = state.departing(node, drain.spec).filter_map(|alloc| state.alloc(alloc.id));
+    let holds = departing.map(|alloc| {
+        let reasons =
+            by_job.entry(&alloc.job).or_insert_with(|| reasons(state, health, &alloc.job, now));
+        let (waiting_on, detail) = reasons.remove(&alloc.id).unwrap_or_else(|| stopping(alloc));
+        let version = state.current(&alloc.job);
+        let strategy = version
+            .and_then(|it| Some(strategy_for(&it.job, it.job.group(&alloc.group)?, drain)))
+            .unwrap_or(drain.strategy);
+        Hold { alloc: Arc::clone(alloc), strategy, waiting_on, detail }
+    });
+    holds.collect()
+}
+
+/// For each of the job's allocations that the next step would not stop, why not.
+fn reasons(
+    state: &State,
+    health: &HealthTable,
+    job: &JobKey,
+    now: Timestamp,
+) -> BTreeMap<AllocId, (WaitingOn, String)> {
+    let plan = plan(state, health, job, now);
+    let outcome = schedule(state, job, &plan.evictions, now, &mut IdSource::seeded(0));
+    let stuck = outcome.stuck.iter().filter_map(|(&id, detail)| Some((state.alloc(id)?, detail)));
+    let lacks: BTreeMap<_, _> = stuck.map(|(alloc, detail)| (&alloc.group, detail)).collect();
+
+    let held = plan.holds.into_iter().map(|hold| {
+        // Those in line behind one that has no room wait for room as well.
+        let lack = lacks
+            .get(&hold.alloc.group)
+            .filter(|_| hold.waiting_on == WaitingOn::ReplacementHealth);
+        let reason = lack.map(|&detail| (WaitingOn::Capacity, detail.clone()));
+        (hold.alloc.id, reason.unwrap_or((hold.waiting_on, hold.detail)))
+    });
+    let stuck =
+        outcome.stuck.iter().map(|(&id, detail)| (id, (WaitingOn::Capacity, detail.clone())));
+    held.chain(stuck).collect()
+}
+
+fn stopping(alloc: &Allocation) -> (WaitingOn, String) {
+    let running = alloc.tasks.iter().filter(|(_, task)| task.phase == TaskPhase::Running);
+    let names: Vec<_> = running.map(|(name, _)| name.as_str()).collect();
+    let detail = match names[..] {
+        [] => "told to stop; its node has yet to confirm".to_owned(),
+        _ => format!("told to stop; still running: {}", names.join(", ")),
+    };
+    (WaitingOn::Stopping, detail)
+}
