@@ -1,1 +1,114 @@
-//! Node sessions, writes, watches and the leader's loop.
+//! A server: a replica of the state, the way to write to it and, while it leads, the nodes' streams
+//! and the loop that runs the deciders. It carries out decisions, and makes none.
+
+mod error;
+mod leader;
+mod replica;
+mod routing;
+mod watch;
+mod writer;
+
+use std::sync::Arc;
+use std::time::SystemTime;
+
+pub use decamp_control::HeartbeatSettings;
+pub use decamp_control::drain::Hold;
+use decamp_link::{Pool, Stream};
+use decamp_model::{NodeId, Strategy, Timestamp};
+use decamp_raft::Raft;
+use decamp_state::{Command, Key, Receipt, State};
+use tokio_util::task::AbortOnDropHandle;
+
+pub use self::error::{Unavailable, WriteError};
+use self::replica::Replica;
+pub use self::routing::{Leadership, Route};
+pub use self::watch::Watch;
+use self::writer::Writer;
+
+#[derive(Clone, Debug)]
+pub struct Settings {
+    pub region: String,
+    pub heartbeats: HeartbeatSettings,
+    pub default_drain_strategy: Strategy,
+    pub job_max_count: u32,
+    pub job_tracked_versions: u32,
+}
+
+/// A handle. The server runs for as long as one exists.
+#[derive(Clone)]
+pub struct Server {
+    shared: Arc<Shared>,
+    _tasks: Arc<[AbortOnDropHandle<()>; 2]>,
+}
+
+/// What the server's tasks have in common.
+struct Shared {
+    settings: Settings,
+    raft: Raft,
+    replica: Arc<Replica>,
+    writer: Writer,
+    pool: Pool,
+}
+
+impl Server {
+    /// Opens the data directory. A server that is new to it belongs to no cluster yet.
+    pub async fn open(
+        settings: Settings,
+        config: decamp_raft::Config,
+    ) -> Result<Self, decamp_raft::Error> {
+        let (replica, pool) = (Arc::new(Replica::default()), Pool::default());
+        let raft = Raft::open(config, replica.clone(), pool.clone()).await?;
+        let (writer, writing) = Writer::new(raft.clone(), replica.clone());
+        let shared = Arc::new(Shared { settings, raft, replica, writer, pool });
+        let tasks =
+            [tokio::spawn(writing), tokio::spawn(leader::lead_when_elected(shared.clone()))];
+        Ok(Self { shared, _tasks: Arc::new(tasks.map(AbortOnDropHandle::new)) })
+    }
+
+    pub fn settings(&self) -> &Settings {
+        &self.shared.settings
+    }
+
+    pub fn raft(&self) -> &Raft {
+        &self.shared.raft
+    }
+
+    /// This replica, which may be behind. See [`Self::barrier`].
+    pub fn state(&self) -> Arc<State> {
+        self.shared.replica.state()
+    }
+
+    /// Returns once [`Self::state`] holds every write acknowledged so far. For the leader only.
+    pub async fn barrier(&self) -> Result<(), Unavailable> {
+        self.shared.raft.read_barrier().await.map_err(|_| Unavailable::NoLeader)
+    }
+
+    /// Subscribe first and read the state second, and no change is missed.
+    pub fn watch(&self, keys: &[Key]) -> Watch {
+        self.shared.replica.watch(keys)
+    }
+
+    /// Returns once the command is synced on a majority, and applied here.
+    pub async fn write(&self, command: Command) -> Result<Receipt, WriteError> {
+        let write = self.shared.writer.write(&command);
+        tokio::time::timeout(writer::PATIENCE, write)
+            .await
+            .unwrap_or(Err(Unavailable::Unconfirmed.into()))
+    }
+
+    /// A stream on which the node serves its own routes. For the leader only.
+    pub async fn dial_node(&self, node: NodeId) -> Result<Stream, Unavailable> {
+        self.shared.replica.tenure().ok_or(Unavailable::NoLeader)?.nodes.dial(node).await
+    }
+
+    /// What holds the node's drain. Away from the leader, all live health is unknown.
+    pub fn drain_status(&self, state: &State, node: NodeId) -> Vec<Hold> {
+        let health = self.shared.replica.tenure().map(|tenure| tenure.inbox.health());
+        decamp_control::drain::status(state, &health.unwrap_or_default(), node, now(state))
+    }
+}
+
+/// The wall clock, but never before what the log has already seen.
+fn now(state: &State) -> Timestamp {
+    Timestamp::from(SystemTime::now()).max(state.time())
+}

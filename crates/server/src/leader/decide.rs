@@ -1,0 +1,43 @@
+//! The one loop that runs the deciders.
+
+use std::time::Duration;
+
+use decamp_control::Agenda;
+use decamp_model::IdSource;
+use tokio::task::block_in_place;
+
+use super::Tenure;
+use crate::{Shared, WriteError, now};
+
+/// Alarms are set by the wall clock, which can be stepped while a timer runs.
+const LONGEST_SLEEP: Duration = Duration::from_secs(10);
+
+impl Tenure {
+    pub(super) async fn decide(&self, shared: &Shared) -> Result<(), WriteError> {
+        let (mut agenda, mut ids) = (Agenda::default(), IdSource::random());
+        loop {
+            // In this order, so that the state includes every change that the agenda is told of.
+            let news = self.inbox.take();
+            let state = shared.replica.state();
+            let now = now(&state);
+            agenda.note(&state, news.changes);
+            agenda.note_health(&state, news.health_changes);
+
+            if agenda.is_idle(now) {
+                drop(state);
+                match agenda.next_alarm().map(|at| (at - now).to_std().min(LONGEST_SLEEP)) {
+                    Some(wait) => drop(tokio::time::timeout(wait, self.inbox.filled()).await),
+                    None => self.inbox.filled().await,
+                }
+                continue;
+            }
+            let decisions = block_in_place(|| agenda.pass(&state, &news.health, now, &mut ids));
+            drop(state);
+            if decisions.is_empty() {
+                tokio::task::yield_now().await;
+            }
+            // A stale decision marks its keys changed, so the next pass decides afresh.
+            self.commit(shared, decisions).await?;
+        }
+    }
+}

@@ -1,0 +1,274 @@
+//! The leader's end of one node's stream.
+//!
+//! Listening, writing to the log and sending run side by side, so that a heartbeat never waits for
+//! a commit, nor an order for either.
+
+use std::collections::BTreeMap;
+use std::io;
+use std::sync::Arc;
+use std::time::Duration;
+
+use decamp_link::{Receiver, Sender, Stream, framed};
+use decamp_model::{
+    DrainOrigin, DrainSpec, Eligibility, LiveHealth, NodeId, NodeProfile, SecretDigest,
+};
+use decamp_protocol::{Hello, Pulse, ToNode, ToServer, Update, VERSIONS, Welcome, common_version};
+use decamp_state::{Command, Key};
+use sha2::{Digest, Sha256};
+use tokio::sync::mpsc;
+
+use super::Tenure;
+use super::nodes::Peer;
+use super::orders::OrderBook;
+use crate::{Shared, WriteError};
+
+const HELLO_WAIT: Duration = Duration::from_secs(10);
+const QUEUED_MESSAGES: usize = 16;
+
+#[derive(Debug, thiserror::Error)]
+pub(super) enum Ended {
+    #[error("{0}")]
+    Refused(String),
+    #[error(transparent)]
+    Write(#[from] WriteError),
+    #[error(transparent)]
+    Io(#[from] io::Error),
+}
+
+pub(super) async fn serve(tenure: &Tenure, shared: &Shared, stream: Stream) -> Result<(), Ended> {
+    let (mut sender, mut receiver) = framed::<ToNode, ToServer>(stream);
+    let first =
+        tokio::time::timeout(HELLO_WAIT, receiver.recv()).await.map_err(io::Error::from)??;
+    let Some(ToServer::Hello(hello)) = first else {
+        return Err(io::Error::other("the stream did not begin with a hello").into());
+    };
+    let (node, name) = (hello.node, hello.profile.name.clone());
+    let outcome = converse(tenure, shared, *hello, &mut sender, receiver).await;
+    let refusal = match &outcome {
+        Err(Ended::Refused(reason)) => reason.clone(),
+        Err(Ended::Write(WriteError::Refused(refusal))) => refusal.to_string(),
+        _ => return outcome,
+    };
+    tracing::warn!(%node, %name, reason = refusal, "refused a node");
+    Ok(sender.send(&ToNode::Refused(refusal)).await?)
+}
+
+async fn converse(
+    tenure: &Tenure,
+    shared: &Shared,
+    hello: Hello,
+    sender: &mut Sender<ToNode>,
+    receiver: Receiver<ToServer>,
+) -> Result<(), Ended> {
+    let (version, cluster) = check(shared, &hello).map_err(Ended::Refused)?;
+    let (outbox, outgoing) = mpsc::channel(QUEUED_MESSAGES);
+    let peer = tenure.nodes.attach(hello.node, hello.session, outbox).ok_or_else(|| {
+        Ended::Refused(
+            "another agent with this node's id is connected; was its data_dir copied?".into(),
+        )
+    })?;
+    let session = Session { tenure, shared, node: hello.node, peer };
+    // What an earlier stream said may have gone out of date unheard.
+    tenure.inbox.forget_health(session.node);
+
+    let (secret, leaving) = (digest(&hello), hello.leaving);
+    let mut identity = Identity { secret, profile: hello.profile, leaving };
+    let pulse = session.pulse();
+    session.register(&identity).await?;
+    sender.send(&ToNode::Welcome(Welcome { version, cluster, pulse })).await?;
+
+    let (requests, to_commit) = mpsc::channel(QUEUED_MESSAGES);
+    tokio::select! {
+        ended = session.listen(receiver, requests) => ended,
+        ended = session.commit(to_commit, &mut identity) => ended,
+        ended = session.send(sender, outgoing) => ended,
+        () = session.peer.replaced.cancelled() => Ok(()),
+    }
+}
+
+/// The protocol version and the cluster id to welcome the node with.
+fn check(shared: &Shared, hello: &Hello) -> Result<(u32, decamp_model::ClusterId), String> {
+    let Hello { versions, region, .. } = hello;
+    let version = common_version(versions).ok_or_else(|| {
+        format!("the node speaks protocol versions {versions:?} and the servers {VERSIONS:?}; upgrade the older")
+    })?;
+    let ours = &shared.settings.region;
+    if region != ours {
+        return Err(format!("the node is in region {region:?} and the servers in {ours:?}"));
+    }
+    let state = shared.replica.state();
+    let cluster = state.cluster().unwrap_or_default();
+    if let Some(theirs) = hello.cluster.filter(|&theirs| theirs != cluster) {
+        return Err(format!(
+            "the node belongs to cluster {theirs} and these servers to {cluster}; restore that \
+             cluster's snapshot, or stop the node's tasks and empty its data_dir to join this one"
+        ));
+    }
+    // Checked here as well as in the log, so that a stranger cannot displace the node's stream.
+    if state.node(hello.node).is_some_and(|node| node.secret != digest(hello)) {
+        return Err(decamp_state::Refusal::WrongSecret.to_string());
+    }
+    Ok((version, cluster))
+}
+
+fn digest(hello: &Hello) -> SecretDigest {
+    let bytes: [u8; 32] = Sha256::digest(&hello.secret.0).into();
+    SecretDigest(std::array::from_fn(|word| u64::from_be_bytes(bytes.as_chunks().0[word])))
+}
+
+struct Session<'a> {
+    tenure: &'a Tenure,
+    shared: &'a Shared,
+    node: NodeId,
+    peer: Arc<Peer>,
+}
+
+/// What the node has last said of itself.
+struct Identity {
+    secret: SecretDigest,
+    profile: NodeProfile,
+    leaving: bool,
+}
+
+impl Session<'_> {
+    fn pulse(&self) -> Pulse {
+        let status = self.shared.raft.status();
+        let servers = status.borrow().members.iter().map(|it| it.member.address.clone()).collect();
+        Pulse { interval: self.tenure.nodes.heard(self.node), servers }
+    }
+
+    async fn reply(&self, message: ToNode) {
+        _ = self.peer.outbox.send(message).await;
+    }
+
+    async fn listen(
+        &self,
+        mut receiver: Receiver<ToServer>,
+        requests: mpsc::Sender<ToServer>,
+    ) -> Result<(), Ended> {
+        while let Some(message) = receiver.recv().await? {
+            if message == ToServer::Heartbeat {
+                self.reply(ToNode::Heartbeat(self.pulse())).await;
+                _ = requests.try_send(message);
+            } else {
+                _ = requests.send(message).await;
+            }
+        }
+        Ok(())
+    }
+
+    async fn send(
+        &self,
+        sender: &mut Sender<ToNode>,
+        mut outgoing: mpsc::Receiver<ToNode>,
+    ) -> Result<(), Ended> {
+        let (mut book, first) = OrderBook::open(self.node, &self.shared.replica.state());
+        sender.send(&ToNode::Orders(first)).await?;
+        loop {
+            let message = tokio::select! {
+                Some(message) = outgoing.recv() => message,
+                () = self.peer.orders_changed.notified() => {
+                    let changed = std::mem::take(&mut *self.peer.stale_orders.lock());
+                    if changed.is_empty() {
+                        continue;
+                    }
+                    ToNode::Orders(book.update(&self.shared.replica.state(), changed))
+                }
+            };
+            sender.send(&message).await?;
+        }
+    }
+
+    async fn commit(
+        &self,
+        mut requests: mpsc::Receiver<ToServer>,
+        identity: &mut Identity,
+    ) -> Result<(), Ended> {
+        let record = self.shared.replica.watch(&[Key::Node(self.node)]);
+        let mut awaits_drain = false;
+        loop {
+            let request = tokio::select! {
+                Some(request) = requests.recv() => Some(request),
+                () = record.changed(), if awaits_drain => None,
+            };
+            match request {
+                // A node that is heard is ready, though it may just have been marked down or purged.
+                Some(ToServer::Heartbeat) => self.register(identity).await?,
+                Some(ToServer::Profile(profile)) => {
+                    identity.profile = *profile;
+                    self.register(identity).await?;
+                }
+                Some(ToServer::Update(update)) => self.update(update).await?,
+                Some(ToServer::DrainSelf(spec)) => {
+                    (identity.leaving, awaits_drain) = (true, true);
+                    self.drain_self(spec).await?;
+                }
+                Some(ToServer::Hello(_)) => return Err(Ended::Refused("a second hello".into())),
+                None => {}
+            }
+            let state = self.shared.replica.state();
+            if awaits_drain && state.node(self.node).is_none_or(|node| node.drain.is_none()) {
+                awaits_drain = false;
+                self.reply(ToNode::Drained).await;
+            }
+        }
+    }
+
+    /// Writes only if the record differs, so that an election with many nodes writes nothing.
+    async fn register(&self, identity: &Identity) -> Result<(), WriteError> {
+        let Identity { secret, ref profile, leaving } = *identity;
+        let is_current = self.shared.replica.state().node(self.node).is_some_and(|node| {
+            let left_itself = node.eligibility == Eligibility::UntilReturn
+                || node.drain.as_ref().is_some_and(|drain| drain.origin == DrainOrigin::Shutdown);
+            node.is_ready() && *node.profile == *profile && (leaving || !left_itself)
+        });
+        if !is_current {
+            let (node, profile) = (self.node, Box::new(profile.clone()));
+            self.shared
+                .writer
+                .write(&Command::RegisterNode { node, secret, profile, leaving })
+                .await?;
+        }
+        Ok(())
+    }
+
+    /// Bad news counts at once. Good news counts only after the report that it rests on has been
+    /// committed, and until then the allocation is not taken to be free to move either.
+    async fn update(&self, Update { reports, health }: Update) -> Result<(), WriteError> {
+        let (node, inbox) = (self.node, &self.tenure.inbox);
+        let ended = reports.iter().filter(|report| report.status.is_terminal());
+        let ended: Vec<_> = ended.map(|report| (report.id, LiveHealth::Unknown)).collect();
+        if !reports.is_empty() {
+            let doubted = health.iter().map(|&(alloc, health)| match health {
+                LiveHealth::Serving => (alloc, LiveHealth::Unknown),
+                _ => (alloc, health),
+            });
+            inbox.set_health(node, doubted);
+            self.shared.writer.write(&Command::Report { node, reports }).await?;
+        }
+        if !self.peer.replaced.is_cancelled() {
+            inbox.set_health(node, health.into_iter().chain(ended));
+        }
+        self.reply(ToNode::Updated).await;
+        Ok(())
+    }
+
+    async fn drain_self(&self, spec: DrainSpec) -> Result<(), WriteError> {
+        let command = Command::SetDrain {
+            node: self.node,
+            spec,
+            origin: DrainOrigin::Shutdown,
+            meta: BTreeMap::from([("message".to_owned(), "shutting down".to_owned())]),
+            strategy: self.shared.settings.default_drain_strategy,
+        };
+        self.shared.writer.write(&command).await.map(drop)
+    }
+}
+
+impl Drop for Session<'_> {
+    fn drop(&mut self) {
+        self.tenure
+            .nodes
+            .detach(self.node, &self.peer, || self.tenure.inbox.forget_health(self.node));
+    }
+}

@@ -1,0 +1,66 @@
+//! This server's copy of the state, as Raft drives it.
+//!
+//! Invariant: a change is published before anyone is told of it, and the leader's tasks are told
+//! before the write that made it returns.
+
+use std::io::{self, Read};
+use std::sync::Arc;
+
+use bytes::Bytes;
+use decamp_raft::{Machine, SnapshotWriter};
+use decamp_state::{Changes, Entry, Key, State};
+use parking_lot::Mutex;
+use tokio::sync::watch;
+
+use crate::leader::Tenure;
+use crate::watch::{Watch, Watches};
+
+#[derive(Default)]
+pub(crate) struct Replica {
+    state: Mutex<Arc<State>>,
+    watches: Arc<Watches>,
+    /// Present while this server acts as the leader.
+    pub tenure: watch::Sender<Option<Arc<Tenure>>>,
+}
+
+impl Replica {
+    pub fn state(&self) -> Arc<State> {
+        self.state.lock().clone()
+    }
+
+    pub fn watch(&self, keys: &[Key]) -> Watch {
+        self.watches.subscribe(keys)
+    }
+
+    pub fn tenure(&self) -> Option<Arc<Tenure>> {
+        self.tenure.borrow().clone()
+    }
+
+    fn publish(&self, state: State, changes: Changes) {
+        let old = std::mem::replace(&mut *self.state.lock(), Arc::new(state));
+        self.watches.wake(&changes);
+        if let Some(tenure) = self.tenure() {
+            tenure.hear_of(changes);
+        }
+        drop(old); // Outside the lock, and after the wake-ups: this may free a great deal.
+    }
+}
+
+impl Machine for Replica {
+    fn apply(&self, term: u64, entry: &[u8]) -> io::Result<Bytes> {
+        let mut state = State::clone(&self.state());
+        let applied = state.apply(term, Entry::decode(entry)?);
+        self.publish(state, applied.changes);
+        rmp_serde::to_vec(&applied.results).map(Bytes::from).map_err(io::Error::other)
+    }
+
+    fn snapshot(&self) -> SnapshotWriter {
+        let state = self.state();
+        Box::new(move |to| state.write_to(to))
+    }
+
+    fn restore(&self, from: &mut dyn Read) -> io::Result<()> {
+        self.publish(State::read_from(from)?, [Key::Everything].into());
+        Ok(())
+    }
+}
