@@ -1,1 +1,43 @@
-//! The HTTP API: routes, blocking queries and forwarding.
+//! The HTTP API.
+//!
+//! Every request takes one path: `listen` reads it, `routes` says who answers it, `dispatch` runs
+//! its handler here or has `forward` pass it on whole. So any agent answers any request, and a
+//! handler never asks where it is.
+
+mod call;
+mod dispatch;
+mod error;
+mod forward;
+mod handlers;
+mod list;
+mod listen;
+mod origin;
+mod params;
+mod query;
+mod routes;
+
+use decamp_client::Client;
+use decamp_server::Server;
+pub use decamp_wire::agent::About;
+
+pub use crate::listen::{serve, serve_stream, serve_tunnels};
+
+/// An agent, as its API sees it.
+pub struct Api {
+    pub server: Option<Server>,
+    pub client: Option<Client>,
+    pub about: About,
+    pub limits: Limits,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Limits {
+    /// The largest request body, in bytes.
+    pub max_body: usize,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self { max_body: 4 << 20 }
+    }
+}

@@ -1,0 +1,74 @@
+//! A request as its handler sees it.
+
+use std::fmt::Display;
+use std::num::NonZero;
+use std::str::FromStr;
+use std::sync::{Arc, LazyLock};
+
+use axum::body::Bytes;
+use axum::http::{HeaderValue, header};
+use axum::response::IntoResponse;
+use decamp_model::JobKey;
+use decamp_state::Receipt;
+use serde::Serialize;
+use serde_json::Value;
+use tokio::sync::Semaphore;
+
+use crate::error::{Error, Result};
+use crate::params::Params;
+use crate::query::INDEX;
+
+/// Cheap to clone.
+#[derive(Clone, Debug)]
+pub(crate) struct Call {
+    /// The part of the path that the route leaves open, decoded.
+    pub subject: Arc<str>,
+    pub params: Arc<Params>,
+    pub body: Bytes,
+    pub pretty: bool,
+}
+
+impl Call {
+    pub fn id<Id: FromStr<Err: Display>>(&self) -> Result<Id> {
+        self.subject.parse().map_err(Error::bad_request)
+    }
+
+    pub fn job_key(&self) -> JobKey {
+        JobKey::new(self.params.namespace(), &*self.subject)
+    }
+
+    pub fn json(&self, value: &impl Serialize) -> Result {
+        let mut text = serde_json::to_vec(value).map_err(Error::internal)?;
+        if self.pretty {
+            // By way of a tree, so that no view is compiled a second time for people's sake.
+            let tree: Value = serde_json::from_slice(&text).map_err(Error::internal)?;
+            text = format!("{tree:#}\n").into_bytes();
+        }
+        let kind = [(header::CONTENT_TYPE, HeaderValue::from_static("application/json"))];
+        Ok((kind, text).into_response())
+    }
+
+    /// The reply to a write.
+    pub fn written(&self, receipt: &Receipt, view: &impl Serialize) -> Result {
+        let mut response = self.json(view)?;
+        response.headers_mut().insert(INDEX, receipt.index.into());
+        Ok(response)
+    }
+
+    /// Runs work whose cost the caller chooses, such as parsing a job or encoding a list, away from
+    /// the threads that carry heartbeats. However many requests wake at once, few run together.
+    pub async fn offload<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&Self) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        static TURNS: LazyLock<Semaphore> = LazyLock::new(|| {
+            Semaphore::new(2 * std::thread::available_parallelism().map_or(1, NonZero::get))
+        });
+        let (turn, call) = (TURNS.acquire().await.map_err(Error::internal)?, self.clone());
+        let task = tokio::task::spawn_blocking(move || {
+            let _turn = turn;
+            work(&call)
+        });
+        task.await.map_err(Error::internal)?
+    }
+}

@@ -1,0 +1,195 @@
+//! Gets a request to the agent that must answer it.
+//!
+//! The longest way is client, follower, leader, node. There are no loops: a server never passes on
+//! to a server what a server has sent it, and a node passes on nothing that came through a tunnel.
+//! A request is routed again only if it certainly changed nothing.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::body::Bytes;
+use axum::http::{Request, StatusCode};
+use decamp_model::{AllocId, NodeId};
+use decamp_server::{Route as Way, Server};
+use tokio::time::{Instant, sleep, timeout_at};
+
+use crate::call::Call;
+use crate::error::{Error, Result};
+use crate::forward::{Forward, RELAYED};
+use crate::params::Params;
+use crate::routes::{self, Runs, Verb};
+use crate::{Api, origin, query};
+
+/// How long a request looks for a leader: enough to outlast an election.
+const PATIENCE: Duration = Duration::from_secs(5);
+const RETRY_PAUSE: Duration = Duration::from_millis(25);
+/// How long a leader that has just been replaced gets to answer a write that it has been sent.
+const LAST_WORD: Duration = Duration::from_secs(1);
+
+/// The way by which a request came.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Entrance {
+    Public,
+    /// Forwarded to this server.
+    Agent,
+    /// Forwarded to this node.
+    Tunnel,
+}
+
+pub(crate) async fn answer(api: &Api, entrance: Entrance, request: &Request<Bytes>) -> Result {
+    let (route, subject) = routes::find(request.method(), request.uri().path())?;
+    if entrance == Entrance::Public && route.verb != Verb::Get {
+        origin::check(request.method(), request.headers())?;
+    }
+    let params = Params::of(request.uri())?;
+    if let Some(other) = params.text("region").filter(|&region| region != api.about.region) {
+        let own = &api.about.region;
+        return Err(Error::bad_request(format!("No path to region {other:?}; this is {own:?}")));
+    }
+    let call = Call {
+        subject: subject.into(),
+        pretty: params.flag("pretty")?,
+        params: Arc::new(params),
+        body: request.body().clone(),
+    };
+    if entrance == Entrance::Tunnel {
+        return match (&route.runs, &api.client) {
+            (Runs::Node(run) | Runs::AllocNode(run), Some(client)) => run(client, &call).await,
+            _ => Err(Error::new(StatusCode::FORBIDDEN, "a tunnel serves only its node's routes")),
+        };
+    }
+    let journey = Journey {
+        api,
+        runs: &route.runs,
+        call,
+        forward: Forward { request, repeatable: route.verb == Verb::Get },
+        relayed: entrance == Entrance::Agent && request.headers().contains_key(RELAYED),
+        give_up_at: Instant::now() + PATIENCE,
+    };
+    journey.run().await
+}
+
+struct Journey<'a> {
+    api: &'a Api,
+    runs: &'a Runs,
+    call: Call,
+    forward: Forward<'a>,
+    /// Another server has sent it here, taking this one for the leader.
+    relayed: bool,
+    give_up_at: Instant,
+}
+
+impl Journey<'_> {
+    async fn run(mut self) -> Result {
+        let blocks = self.call.params.text("index").is_some();
+        let mut is_first = true;
+        loop {
+            let began = Instant::now();
+            let error = match self.attempt().await {
+                Err(error) if error.is_misrouted() && !self.relayed => error,
+                answer => return answer,
+            };
+            // A blocking query may lose its leader at any time, and must still outlast the election.
+            if blocks && (std::mem::take(&mut is_first) || began.elapsed() > 2 * PATIENCE) {
+                self.give_up_at = Instant::now() + PATIENCE;
+            }
+            if Instant::now() + RETRY_PAUSE >= self.give_up_at {
+                return Err(Error::unavailable(error.message));
+            }
+            sleep(RETRY_PAUSE).await;
+        }
+    }
+
+    async fn attempt(&self) -> Result {
+        let Self { api, call, .. } = self;
+        let local = api.client.as_ref();
+        match *self.runs {
+            Runs::Agent(run) => run(api, call).await,
+            Runs::Server(run) => self.on_server(|server| run(server, call)).await,
+            Runs::Read(run) if call.params.flag("stale")? => {
+                self.on_server(|server| run(server, call)).await
+            }
+            Runs::Read(run) | Runs::Leader(run) => self.on_leader(|server| run(server, call)).await,
+            Runs::Node(run) => match (call.params.parsed::<NodeId>("node_id")?, local) {
+                (None, Some(client)) => run(client, call).await,
+                (Some(node), Some(client)) if node == client.node_id() => run(client, call).await,
+                (Some(node), _) => self.on_leader(|server| self.to_node(server, node)).await,
+                (None, None) => Err(Error::bad_request("this agent is no client; give a node_id")),
+            },
+            Runs::AllocNode(run) => match (call.id()?, local) {
+                (alloc, Some(client)) if client.checks(alloc).is_some() => run(client, call).await,
+                (alloc, _) => self.on_leader(|server| self.to_node_of(server, alloc)).await,
+            },
+        }
+    }
+
+    async fn on_server<'s, F>(&'s self, run: impl FnOnce(&'s Server) -> F) -> Result
+    where
+        F: Future<Output = Result>,
+    {
+        match (&self.api.server, &self.api.client) {
+            (Some(server), _) => run(server).await,
+            (None, Some(client)) => {
+                let stream = self.in_time("No path to a server", client.open_api()).await?;
+                self.forward.as_client(stream).await
+            }
+            (None, None) => Err(Error::internal("this agent is neither a server nor a client")),
+        }
+    }
+
+    async fn on_leader<'s, F>(&'s self, run: impl FnOnce(&'s Server) -> F) -> Result
+    where
+        F: Future<Output = Result>,
+    {
+        self.on_server(|server| async move {
+            if self.relayed && !server.leadership().is_leader {
+                return Err(Error::no_leader());
+            }
+            match self.in_time("No cluster leader", server.route()).await? {
+                Way::Here => run(server).await,
+                Way::Leader(_) if self.relayed => Err(Error::no_leader()),
+                Way::Leader(stream) => tokio::select! {
+                    answer = self.forward.as_server(stream) => answer,
+                    error = self.leader_lost(server) => Err(error),
+                },
+            }
+        })
+        .await
+    }
+
+    /// A leader that is frozen or cut off breaks no connection, so the election is what ends the wait.
+    async fn leader_lost(&self, server: &Server) -> Error {
+        server.leader_changed().await;
+        if !self.forward.repeatable {
+            sleep(LAST_WORD).await;
+        }
+        self.forward.unanswered("the leader changed")
+    }
+
+    async fn to_node_of(&self, server: &Server, alloc: AllocId) -> Result {
+        let state = query::current_state(server, false).await?;
+        let node = state.alloc(alloc).ok_or_else(|| Error::not_found("allocation"))?.node;
+        self.to_node(server, node).await
+    }
+
+    async fn to_node(&self, server: &Server, id: NodeId) -> Result {
+        let state = query::current_state(server, false).await?;
+        if !state.node(id).ok_or_else(|| Error::not_found("node"))?.is_ready() {
+            return Err(Error::unavailable(format_args!("No path to node: node {id} is down")));
+        }
+        let tunnel = self.in_time("No path to node", server.dial_node(id)).await?;
+        self.forward.as_server(tunnel).await
+    }
+
+    /// Waits for a way on. Nothing has been sent yet, so a failure leaves the request free.
+    async fn in_time<T, E: std::fmt::Display>(
+        &self,
+        missing: &str,
+        way: impl Future<Output = std::result::Result<T, E>>,
+    ) -> Result<T> {
+        match timeout_at(self.give_up_at, way).await {
+            Ok(way) => way.map_err(Error::misrouted),
+            Err(_) => Err(Error::misrouted(missing)),
+        }
+    }
+}

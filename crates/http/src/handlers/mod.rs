@@ -1,0 +1,12 @@
+//! What each route does, in one file for each kind of record. The route table says where.
+
+pub(crate) mod agent;
+pub(crate) mod allocs;
+pub(crate) mod deployments;
+pub(crate) mod evals;
+pub(crate) mod jobs;
+pub(crate) mod local;
+pub(crate) mod namespaces;
+pub(crate) mod nodes;
+pub(crate) mod services;
+pub(crate) mod submit;

@@ -1,0 +1,101 @@
+//! The way of a job into the cluster: parsing, validating and registering it.
+
+use decamp_jobspec::{Limits, ParseOptions, Report, Source};
+use decamp_model::job::Job;
+use decamp_server::Server;
+use decamp_state::{Command, Refusal};
+use decamp_wire::{self as wire, request};
+
+use super::jobs;
+use crate::Api;
+use crate::call::Call;
+use crate::error::{Error, Result};
+use crate::query;
+
+pub(crate) async fn parse(_: &Api, call: &Call) -> Result {
+    call.offload(|call| {
+        let body: request::Parse = request::read(&call.body)?;
+        if body.job_hcl.trim().is_empty() {
+            return Err(Error::bad_request("JobHCL must hold the text of a job file"));
+        }
+        let variables =
+            (!body.variables.is_empty()).then(|| Source::new("vars.hcl", body.variables));
+        let options = ParseOptions { var_files: variables.into_iter().collect(), ..<_>::default() };
+        let draft = decamp_jobspec::parse("input.hcl", &body.job_hcl, &options)?;
+        if body.canonicalize {
+            call.json(&decamp_jobspec::complete(&draft)?)
+        } else {
+            call.json(&draft)
+        }
+    })
+    .await
+}
+
+/// A 200, whatever it finds in a job that can be read.
+pub(crate) async fn validate(server: &Server, call: &Call) -> Result {
+    let Submission { job, mut report, .. } = examine(server, call).await?;
+    if query::current_state(server, false).await?.namespace(&job.namespace).is_none() {
+        report.errors.push(Refusal::JobInUnknownNamespace(job.namespace.into()).to_string());
+    }
+    call.json(&wire::job::validation(&report.errors, &report.warnings))
+}
+
+pub(crate) async fn register(server: &Server, call: &Call) -> Result {
+    let Submission { job, report, options } = examine(server, call).await?;
+    if !call.subject.is_empty() && *call.subject != job.id {
+        let (in_body, in_path) = (&job.id, &call.subject);
+        let message = format!("the job's ID {in_body:?} does not match {in_path:?} in the path");
+        return Err(Error::bad_request(message));
+    }
+    if !report.errors.is_empty() {
+        let message = format!("the job is invalid:\n* {}", report.errors.join("\n* "));
+        return Err(Error::bad_request(message));
+    }
+    let command = Command::RegisterJob {
+        job: Box::new(job),
+        enforce_index: options.enforced_index(),
+        preserve_counts: options.preserve_counts,
+        tracked_versions: server.settings().job_tracked_versions,
+    };
+    jobs::write(server, call, command, &report.warnings).await
+}
+
+struct Submission {
+    job: Job,
+    report: Report,
+    options: request::Register,
+}
+
+async fn examine(server: &Server, call: &Call) -> Result<Submission> {
+    let server = server.clone();
+    call.offload(move |call| {
+        let settings = server.settings();
+        let mut options: request::Register = request::read(&call.body)?;
+        if options.preserve_resources {
+            return Err(Error::unsupported("PreserveResources"));
+        }
+        let mut job = decamp_jobspec::complete(&options.take_job()?)?;
+        let in_body = Some(options.namespace.as_str()).filter(|name| !name.is_empty());
+        if let Some(namespace) = call.params.text("namespace").or(in_body) {
+            namespace.clone_into(&mut job.namespace);
+        }
+        // Nomad's clients fill in the default region for a job that names none.
+        if job.region == Job::DEFAULT_REGION {
+            job.region.clone_from(&settings.region);
+        }
+
+        let limits = Limits { job_max_count: settings.job_max_count, ..Limits::default() };
+        let mut report = decamp_jobspec::validate(&job, &limits);
+        if job.region != settings.region {
+            let (asked, own) = (&job.region, &settings.region);
+            report.errors.push(format!("No path to region {asked:?}; this is {own:?}"));
+        }
+        if options.eval_priority != 0 {
+            report
+                .warnings
+                .push("EvalPriority has no effect: the job's own priority counts".into());
+        }
+        Ok(Submission { job, report, options })
+    })
+    .await
+}

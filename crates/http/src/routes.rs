@@ -1,0 +1,201 @@
+//! Every route: its methods, its path, where it runs, and its handler.
+
+use std::pin::Pin;
+
+use axum::http::{Method, StatusCode};
+use decamp_client::Client;
+use decamp_server::Server;
+use percent_encoding::percent_decode_str;
+
+use crate::Api;
+use crate::call::Call;
+use crate::error::{Error, Result};
+use crate::handlers::{agent, allocs, deployments, evals, jobs, local, namespaces, nodes};
+use crate::handlers::{services, submit};
+
+pub(crate) struct Route {
+    pub verb: Verb,
+    /// `{id}` stands for one segment, and `{name}` for one or more.
+    path: &'static str,
+    pub runs: Runs,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Verb {
+    Get,
+    /// PUT or POST.
+    Put,
+    Delete,
+    /// A write that Nomad's clients send as a GET too.
+    GetOrPut,
+}
+
+pub(crate) enum Runs {
+    /// On the agent that is asked.
+    Agent(Handler<Api>),
+    /// On any server.
+    Server(Handler<Server>),
+    /// On the leader or, with `stale`, on any server.
+    Read(Handler<Server>),
+    Leader(Handler<Server>),
+    /// On the node that `node_id` names, or else on the agent that is asked.
+    Node(Handler<Client>),
+    /// On the node of the allocation in the path.
+    AllocNode(Handler<Client>),
+}
+
+pub(crate) type Handler<On> =
+    for<'a> fn(&'a On, &'a Call) -> Pin<Box<dyn Future<Output = Result> + Send + 'a>>;
+
+macro_rules! routes {
+    ($($verb:ident $path:literal $runs:ident $handler:path;)*) => {
+        &[$(Route {
+            verb: Verb::$verb,
+            path: $path,
+            runs: Runs::$runs(|on, call| Box::pin($handler(on, call))),
+        }),*]
+    };
+}
+
+/// The first path that fits a request decides, so `/v1/job/{name}` comes after its longer kin.
+static ROUTES: &[Route] = routes! {
+    Get      "/v1/nodes"                             Read      nodes::list;
+    Get      "/v1/node/{id}"                         Read      nodes::read;
+    Get      "/v1/node/{id}/allocations"             Read      nodes::allocations;
+    Put      "/v1/node/{id}/drain"                   Leader    nodes::drain;
+    Get      "/v1/node/{id}/drain/status"            Leader    nodes::drain_status;
+    Put      "/v1/node/{id}/eligibility"             Leader    nodes::eligibility;
+    Put      "/v1/node/{id}/evaluate"                Leader    nodes::evaluate;
+    Put      "/v1/node/{id}/purge"                   Leader    nodes::purge;
+
+    Get      "/v1/jobs"                              Read      jobs::list;
+    Put      "/v1/jobs"                              Leader    submit::register;
+    Put      "/v1/jobs/parse"                        Agent     submit::parse;
+    Put      "/v1/validate/job"                      Leader    submit::validate;
+    Get      "/v1/job/{name}/summary"                Read      jobs::summary;
+    Get      "/v1/job/{name}/versions"               Read      jobs::versions;
+    Get      "/v1/job/{name}/allocations"            Read      jobs::allocations;
+    Get      "/v1/job/{name}/evaluations"            Read      jobs::evaluations;
+    Get      "/v1/job/{name}/deployments"            Read      jobs::deployments;
+    Get      "/v1/job/{name}/deployment"             Read      jobs::latest_deployment;
+    Get      "/v1/job/{name}/services"               Read      services::of_job;
+    Put      "/v1/job/{name}/evaluate"               Leader    jobs::evaluate;
+    Get      "/v1/job/{name}"                        Read      jobs::read;
+    Put      "/v1/job/{name}"                        Leader    submit::register;
+    Delete   "/v1/job/{name}"                        Leader    jobs::stop;
+
+    Get      "/v1/allocations"                       Read      allocs::list;
+    Get      "/v1/allocation/{id}"                   Read      allocs::read;
+    Get      "/v1/allocation/{id}/services"          Read      services::of_alloc;
+    Get      "/v1/allocation/{id}/checks"            AllocNode local::checks;
+    Put      "/v1/allocation/{id}/stop"              Leader    allocs::stop;
+
+    Get      "/v1/evaluations"                       Read      evals::list;
+    Get      "/v1/evaluation/{id}"                   Read      evals::read;
+    Get      "/v1/evaluation/{id}/allocations"       Read      evals::allocations;
+
+    Get      "/v1/deployments"                       Read      deployments::list;
+    Get      "/v1/deployment/{id}"                   Read      deployments::read;
+    Get      "/v1/deployment/allocations/{id}"       Read      deployments::allocations;
+    Put      "/v1/deployment/promote/{id}"           Leader    deployments::promote;
+    Put      "/v1/deployment/pause/{id}"             Leader    deployments::pause;
+    Put      "/v1/deployment/fail/{id}"              Leader    deployments::fail;
+    Put      "/v1/deployment/allocation-health/{id}" Leader    deployments::judge;
+
+    Get      "/v1/services"                          Read      services::list;
+    Get      "/v1/service/{name}"                    Read      services::read;
+    Get      "/v1/namespaces"                        Read      namespaces::list;
+    Get      "/v1/namespace/{id}"                    Read      namespaces::read;
+
+    Get      "/v1/client/stats"                      Node      local::host_stats;
+    GetOrPut "/v1/client/gc"                         Node      local::collect_all;
+    GetOrPut "/v1/client/allocation/{id}/gc"         AllocNode local::collect;
+    Get      "/v1/client/allocation/{id}/checks"     AllocNode local::checks;
+
+    Get      "/v1/agent/self"                        Agent     agent::describe;
+    Get      "/v1/agent/health"                      Agent     agent::health;
+    Get      "/v1/regions"                           Agent     agent::regions;
+    Get      "/v1/status/leader"                     Server    agent::leader;
+    Get      "/v1/status/peers"                      Server    agent::peers;
+};
+
+impl Verb {
+    fn accepts(self, method: &Method) -> bool {
+        match *method {
+            Method::GET => matches!(self, Self::Get | Self::GetOrPut),
+            Method::PUT | Method::POST => matches!(self, Self::Put | Self::GetOrPut),
+            Method::DELETE => self == Self::Delete,
+            _ => false,
+        }
+    }
+}
+
+/// The route for a request, and what stands in the open part of its path.
+///
+/// The path is matched before it is decoded, so `a%2Fsummary` is a job and not the summary of `a`.
+pub(crate) fn find(method: &Method, path: &str) -> Result<(&'static Route, String)> {
+    let fitting = ROUTES.iter().find_map(|route| Some((route.path, open_part(route.path, path)?)));
+    let Some((pattern, subject)) = fitting else {
+        return Err(Error::new(StatusCode::NOT_FOUND, format_args!("there is no route {path}")));
+    };
+    let route = ROUTES.iter().find(|route| route.path == pattern && route.verb.accepts(method));
+    let route = route.ok_or_else(|| {
+        let message = format!("Invalid method: {pattern} does not take {method}");
+        Error::new(StatusCode::METHOD_NOT_ALLOWED, message)
+    })?;
+    let subject = percent_decode_str(subject).decode_utf8();
+    Ok((route, subject.map_err(|_| Error::bad_request("the path is not UTF-8"))?.into_owned()))
+}
+
+fn open_part<'a>(pattern: &str, path: &'a str) -> Option<&'a str> {
+    let Some((before, rest)) = pattern.split_once('{') else {
+        return (pattern == path).then_some("");
+    };
+    let (kind, after) = rest.split_once('}')?;
+    let part = path.strip_prefix(before)?.strip_suffix(after)?;
+    (!part.is_empty() && (kind == "name" || !part.contains('/'))).then_some(part)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn found(method: Method, path: &str) -> std::result::Result<(&'static str, String), u16> {
+        let found = find(&method, path).map_err(|error| error.status.as_u16());
+        found.map(|(route, subject)| (route.path, subject))
+    }
+
+    #[test]
+    fn no_route_hides_another() {
+        for route in ROUTES {
+            let methods = [Method::GET, Method::PUT, Method::POST, Method::DELETE];
+            for method in methods.iter().filter(|method| route.verb.accepts(method)) {
+                let path = route.path.replace("{id}", "x").replace("{name}", "x");
+                assert!(std::ptr::eq(find(method, &path).unwrap().0, route), "{method} {path}");
+            }
+        }
+    }
+
+    #[test]
+    fn a_job_id_may_hold_slashes_escaped_or_not() {
+        for (path, pattern, id) in [
+            ("/v1/job/team/app/summary", "/v1/job/{name}/summary", "team/app"),
+            ("/v1/job/team/app", "/v1/job/{name}", "team/app"),
+            ("/v1/job/team%2Fsummary", "/v1/job/{name}", "team/summary"),
+            ("/v1/job/summary", "/v1/job/{name}", "summary"),
+            ("/v1/job/50%252F+x", "/v1/job/{name}", "50%2F+x"),
+        ] {
+            assert_eq!(found(Method::GET, path), Ok((pattern, id.to_owned())));
+        }
+    }
+
+    #[test]
+    fn a_wrong_method_is_a_405_and_a_wrong_path_a_404() {
+        assert_eq!(found(Method::DELETE, "/v1/job/x/summary"), Err(405));
+        assert_eq!(found(Method::PATCH, "/v1/job/x"), Err(405));
+        assert_eq!(found(Method::GET, "/v1/node/x/drain"), Err(405));
+        assert_eq!(found(Method::GET, "/v1/node/x/y"), Err(404));
+        assert_eq!(found(Method::GET, "/v1/job/"), Err(404));
+        assert_eq!(found(Method::GET, "/v1/job/%ff"), Err(400));
+    }
+}
