@@ -1,1 +1,29 @@
 //! Runs a node's allocations and reports on them.
+//!
+//! ```text
+//! servers ◀──▶ session ──orders──▶ table ──directive──▶ runner (one an allocation) ──▶ shims
+//!                      ◀─updates──       ◀───report────
+//! ```
+//!
+//! Each arrow carries the latest state, so nothing queues. The node reports what it saw and never
+//! edits what is wanted. Tasks belong to their shims, and outlive the agent.
+
+mod alloc;
+mod check;
+mod client;
+mod clock;
+mod config;
+mod error;
+mod gc;
+mod node;
+mod profile;
+mod session;
+mod store;
+mod table;
+
+pub use check::{CheckResult, CheckStatus};
+pub use client::Client;
+pub use config::{Config, GcConfig};
+pub use decamp_drivers::Spawner;
+pub use decamp_host::HostStats;
+pub use error::{CollectError, Error};

@@ -1,0 +1,211 @@
+use std::sync::Arc;
+use std::time::UNIX_EPOCH;
+
+use decamp_drivers::Exit;
+use decamp_model::job::{
+    Group, Hook, Job, JobKind, Lifecycle, MigrateStrategy, RestartMode, UpdateStrategy,
+};
+use decamp_model::{AllocId, JobVersion, SpecId, Timestamp};
+
+use super::*;
+use crate::clock::second;
+
+const NOTHING: [usize; 0] = [];
+
+fn at(seconds: i64) -> Now {
+    let wall = Timestamp::default() + Duration::from_secs(seconds);
+    Now { moment: second(seconds), wall, jitter: 0.0 }
+}
+
+fn task(name: &str, life: Option<(Hook, bool)>) -> Task {
+    let lifecycle = life.map(|(hook, sidecar)| Lifecycle { hook, sidecar });
+    Task { name: name.into(), lifecycle, ..Task::default() }
+}
+
+/// An allocation whose launches succeed at once.
+struct Story {
+    assignment: Assignment,
+    record: Record,
+    given: Circumstances,
+}
+
+impl Story {
+    fn new(kind: JobKind, intent: Intent, group: Group) -> Self {
+        let (update, migrate) = (Some(UpdateStrategy::default()), Some(MigrateStrategy::default()));
+        let job = Job { kind, groups: vec![Group { update, migrate, ..group }], ..Job::default() };
+        let (id, submitted_at) = (SpecId(1), Timestamp::default());
+        let version = JobVersion { id, number: 0, job_created: 1, submitted_at, job };
+        let order = Order {
+            id: AllocId::MIN,
+            spec: id,
+            group: "".into(),
+            slot: 0,
+            ports: Vec::new(),
+            deployment: Some(DeploymentId::MIN),
+            canary: false,
+            intent,
+        };
+        let assignment = Assignment::new(order, Arc::new(version)).unwrap();
+        let max_kill_timeout = Duration::from_secs(3);
+        let given = Circumstances { confirmed: true, deregistered: false, max_kill_timeout };
+        Self { record: Record::new(&assignment, at(0)), assignment, given }
+    }
+
+    fn running(kind: JobKind, group: Group) -> Self {
+        let mut story = Self::new(kind, Intent::Run, group);
+        while !story.step(0).launch.is_empty() {}
+        story
+    }
+
+    fn step(&mut self, seconds: i64) -> Steps {
+        let now = at(seconds);
+        let steps = self.record.advance(&self.assignment, self.given, now);
+        self.record.assess(&self.assignment, Condition::Passing, now);
+        steps.launch.iter().for_each(|&task| self.record.tasks[task].started(now.wall, now));
+        steps
+    }
+
+    /// The task exits at `ended`, which the agent hears of at `heard`.
+    fn exit(&mut self, task: usize, code: i32, (ended, heard): (u64, i64)) -> Steps {
+        let finished_at = UNIX_EPOCH + std::time::Duration::from_secs(ended);
+        let exit =
+            Exit { code, signal: None, shim_lost: false, started_at: UNIX_EPOCH, finished_at };
+        self.record.run_ended(&self.assignment, task, End::Exited(exit), at(heard));
+        self.step(heard)
+    }
+
+    fn tell(&mut self, intent: Intent) {
+        self.record.follow(&Order { intent, ..self.record.order.clone() });
+    }
+
+    fn status(&self) -> ClientStatus {
+        self.record.status(&self.assignment)
+    }
+
+    fn last_event(&self, task: usize) -> &str {
+        &self.record.tasks[task].state.events.last().unwrap().message
+    }
+}
+
+fn group(tasks: impl Into<Vec<Task>>) -> Group {
+    Group { tasks: tasks.into(), ..Group::default() }
+}
+
+#[test]
+fn a_stop_deregisters_waits_signals_main_then_sidecar_and_runs_poststop() {
+    let proxy = task("proxy", Some((Hook::Prestart, true)));
+    let proxy = Task { shutdown_delay: Duration::from_secs(1), ..proxy };
+    let tasks = [task("main", None), proxy, task("cleanup", Some((Hook::Poststop, false)))];
+    let group = Group { shutdown_delay: Some(Duration::from_secs(5)), ..group(tasks) };
+    let mut story = Story::running(JobKind::Service, group);
+    assert!(story.record.offers(None) && story.record.offers(Some("main")));
+
+    story.tell(Intent::Stop);
+    assert_eq!(story.step(1).signal, NOTHING);
+    assert!(!story.record.offers(None) && !story.record.offers(Some("main")));
+    story.given.deregistered = true;
+    assert_eq!(story.step(2).wake_at, Some(second(7)));
+    assert_eq!(story.step(7).signal, [0]);
+    assert_eq!(story.last_event(0), "Sent interrupt. Waiting 3s before force killing");
+    assert_eq!(story.exit(0, 130, (8, 8)).wake_at, Some(second(9)));
+    assert_eq!(story.step(9).signal, [1]);
+    assert_eq!(story.exit(1, 0, (10, 10)).launch, [2]);
+    assert_eq!(story.status(), ClientStatus::Running);
+    story.exit(2, 0, (11, 11));
+
+    assert_eq!((story.status(), story.record.verdict), (ClientStatus::Stopped, None));
+}
+
+#[test]
+fn a_shutdown_delay_waits_only_briefly_for_the_servers() {
+    let main = Task { shutdown_delay: Duration::from_secs(5), ..task("main", None) };
+    let mut story = Story::running(JobKind::Service, group([main]));
+    story.tell(Intent::Stop);
+    assert_eq!(story.step(1).wake_at, Some(second(3)));
+    assert_eq!(story.step(3).wake_at, Some(second(8)));
+}
+
+#[test]
+fn one_that_only_prepares_starts_nothing_has_no_deadline_and_stops_at_once() {
+    let tasks = [task("main", None), task("cleanup", Some((Hook::Poststop, false)))];
+    let mut story = Story::new(JobKind::Service, Intent::Prepare, group(tasks));
+    assert_eq!([story.step(0).launch, story.step(9999).launch], [NOTHING; 2]);
+    story.tell(Intent::Stop);
+    assert_eq!(story.step(9999), Steps::default());
+    assert_eq!((story.status(), story.record.verdict), (ClientStatus::Stopped, None));
+}
+
+#[test]
+fn a_restart_waits_for_its_delay_and_for_confirmation() {
+    let mut story = Story::running(JobKind::Service, group([task("main", None)]));
+    assert_eq!(story.exit(0, 0, (1, 1)).wake_at, Some(second(16)));
+    assert_eq!(story.status(), ClientStatus::Running);
+    story.given.confirmed = false;
+    assert_eq!(story.step(16).launch, NOTHING);
+    story.given.confirmed = true;
+    assert_eq!(story.step(17).launch, [0]);
+}
+
+#[test]
+fn a_reboot_costs_a_service_no_attempt_and_no_delay() {
+    let mut main = task("main", None);
+    main.restart.attempts = 0;
+    for (kind, launches) in [(JobKind::Service, 1), (JobKind::Batch, 0)] {
+        let mut story = Story::running(kind, group([main.clone()]));
+        story.record.run_ended(&story.assignment, 0, End::Vanished { rebooted: true }, at(1));
+        assert_eq!(story.step(1).launch.len(), launches);
+    }
+}
+
+#[test]
+fn a_failed_task_ends_its_siblings_and_alone_is_blamed() {
+    let mut frail = task("frail", None);
+    frail.restart.attempts = 0;
+    let mut story = Story::running(JobKind::Service, group([frail, task("other", None)]));
+    assert_eq!(story.exit(0, 3, (1, 1)).signal, [1]);
+    story.exit(1, 130, (2, 2));
+
+    assert_eq!(story.status(), ClientStatus::Failed);
+    assert!(!story.record.verdict.unwrap().healthy);
+    assert_eq!(story.last_event(0), "Unhealthy because of failed task");
+    assert_eq!(story.last_event(1), "Task successfully killed");
+}
+
+#[test]
+fn batch_work_has_finished_only_if_it_ended_before_its_signal() {
+    for (ended, status) in [(4, ClientStatus::Finished), (6, ClientStatus::Stopped)] {
+        let mut story = Story::running(JobKind::Batch, group([task("main", None)]));
+        story.tell(Intent::Stop);
+        assert_eq!(story.step(5).signal, [0]);
+        story.exit(0, 0, (ended, 7));
+        assert_eq!(story.status(), status);
+    }
+}
+
+#[test]
+fn a_failing_poststop_task_gives_up_whatever_its_mode() {
+    let mut cleanup = task("cleanup", Some((Hook::Poststop, false)));
+    (cleanup.restart.mode, cleanup.restart.attempts) = (RestartMode::Delay, 0);
+    let mut story = Story::running(JobKind::Batch, group([task("main", None), cleanup]));
+    assert_eq!(story.exit(0, 0, (1, 1)).launch, [1]);
+    story.exit(1, 1, (2, 2));
+    assert_eq!(story.status(), ClientStatus::Failed);
+}
+
+#[test]
+fn a_restart_for_a_check_spends_an_attempt_even_if_the_task_exits_cleanly() {
+    let mut story = Story::running(JobKind::Batch, group([task("main", None)]));
+    story.record.restart_for_check(&story.assignment, ("alive", None), at(1));
+    assert_eq!(story.step(1).signal, [0]);
+    story.exit(0, 0, (2, 2));
+    assert_eq!(story.last_event(0), "Task restarting in 15s");
+}
+
+#[test]
+fn a_missed_deadline_is_explained_to_the_tasks_at_fault() {
+    let tasks = [task("main", None), task("setup", Some((Hook::Prestart, false)))];
+    let mut story = Story::running(JobKind::Service, group(tasks));
+    story.step(300);
+    assert_eq!(story.last_event(0), "Task not running by healthy_deadline of 5m0s");
+    assert_eq!(story.last_event(1), "Task not finished by healthy_deadline of 5m0s");
+}

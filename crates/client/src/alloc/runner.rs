@@ -1,0 +1,355 @@
+//! Carries out one allocation.
+//!
+//! Invariant: the record is stored before a launch that it calls for, so an agent that is killed
+//! at any point finds the process again and never starts a second one.
+
+use std::borrow::Cow;
+use std::io;
+use std::sync::Arc;
+
+use decamp_drivers::{Recovered, Signal, Task as Process};
+use decamp_model::{AllocId, AllocReport, Duration, JobVersion, LiveHealth};
+use decamp_protocol::Intent;
+use futures_util::future::BoxFuture;
+use futures_util::stream::FuturesUnordered;
+use futures_util::{FutureExt, StreamExt};
+use tokio::sync::watch;
+
+use super::checks::{Checks, Ticket};
+use super::env::Context;
+use super::lifecycle::{Outcome, Role};
+use super::record::{Circumstances, Record, Stored};
+use super::services::{self, Offer};
+use super::task::{End, Misfire, Now, Stage};
+use super::{AllocDir, Assignment, Directive, launch};
+use crate::check::Finding;
+use crate::clock::{Moment, wall};
+use crate::node::Node;
+use crate::store::remove_tree;
+
+/// How long the report of a passing state, such as "starting", is held back in the hope that the
+/// next state replaces it. Each report costs the servers a commit.
+const TRANSIT: Duration = Duration::from_millis(200);
+const RECOVERY_PAUSE: Duration = Duration::from_secs(5);
+
+enum Event {
+    Started(usize, Process),
+    RunEnded(usize, End),
+    Probed(Ticket, Finding),
+}
+
+/// What the table was last told.
+#[derive(Default)]
+struct Published {
+    report: AllocReport,
+    health: Option<LiveHealth>,
+    /// The latest report that changed the services.
+    catalog_revision: u64,
+    held_since: Option<Moment>,
+}
+
+pub struct Runner {
+    node: Arc<Node>,
+    directives: watch::Receiver<Directive>,
+    assignment: Assignment,
+    record: Record,
+    /// What is on disk. Holding the version keeps its file.
+    stored: Option<(Record, Arc<JobVersion>)>,
+    published: Published,
+    offers: Vec<Offer>,
+    checks: Checks,
+    /// By the task's position in the record.
+    processes: Vec<Option<Arc<Process>>>,
+    pending: FuturesUnordered<BoxFuture<'static, Option<Event>>>,
+    /// The runs that have ended since the record was last stored.
+    spent: Vec<usize>,
+}
+
+impl Runner {
+    /// `record` is what an earlier agent left, and has to fit the directive's assignment.
+    pub fn new(
+        node: Arc<Node>,
+        directives: watch::Receiver<Directive>,
+        record: Option<Record>,
+    ) -> Self {
+        let assignment = directives.borrow().assignment.clone();
+        let stored = record.clone().map(|record| (record, assignment.version.clone()));
+        let record = record.unwrap_or_else(|| Record::new(&assignment, now(&node)));
+        Self {
+            offers: offers(&node, &assignment),
+            processes: vec![None; record.tasks.len()],
+            published: Published::default(),
+            checks: Checks::default(),
+            pending: FuturesUnordered::new(),
+            spent: Vec::new(),
+            node,
+            directives,
+            assignment,
+            record,
+            stored,
+        }
+    }
+
+    fn id(&self) -> AllocId {
+        self.record.order.id
+    }
+
+    /// Returns when the allocation has ended. `rebooted`: since the record was stored.
+    pub async fn run(mut self, rebooted: bool) {
+        for task in 0..self.record.tasks.len() {
+            if self.record.tasks[task].is_launched() {
+                Box::pin(self.recover(task, rebooted)).await;
+            }
+        }
+        if self.record.order.intent == Intent::Prepare {
+            self.prepare().await;
+        }
+        loop {
+            let wake_at = self.step();
+            if self.published.report.status.is_terminal() {
+                return;
+            }
+            tokio::select! {
+                Some(event) = self.pending.next() => self.handle(event),
+                Ok(()) = self.directives.changed() => {}
+                () = self.node.clock.reach(wake_at) => {}
+            }
+        }
+    }
+
+    async fn recover(&mut self, task: usize, rebooted: bool) {
+        let dir = self.node.store.run_dir(self.id(), task, self.record.tasks[task].run);
+        let recovered = loop {
+            match decamp_drivers::recover(&dir).await {
+                Ok(recovered) => break recovered,
+                Err(_) if rebooted => break Recovered::Vanished,
+                // The task may be running, so neither giving it up nor starting it is safe.
+                Err(error) => tracing::error!(alloc = %self.id(), "{error}; trying again"),
+            }
+            tokio::time::sleep(RECOVERY_PAUSE.to_std()).await;
+        };
+        let stage = self.record.tasks[task].stage;
+        let event = match recovered {
+            Recovered::Running(process) => Event::Started(task, process),
+            Recovered::Exited(exit) => Event::RunEnded(task, End::Exited(exit)),
+            Recovered::NeverStarted if stage == Stage::Starting && !rebooted => {
+                self.record.tasks[task].stage = Stage::Waiting { not_before: Moment::default() };
+                return;
+            }
+            Recovered::NeverStarted | Recovered::Vanished => {
+                Event::RunEnded(task, End::Vanished { rebooted })
+            }
+        };
+        self.handle(Some(event));
+        if matches!(stage, Stage::Signalled { .. }) {
+            self.signal(task);
+        }
+    }
+
+    /// Makes the directories ahead of time. The launch tries again, and reports a failure.
+    async fn prepare(&mut self) {
+        let dir = self.node.dir(self.id());
+        let names: Vec<_> = self.record.tasks.iter().map(|task| task.name.clone()).collect();
+        self.node.setup.run(move || names.iter().try_for_each(|name| dir.build(name))).await.ok();
+    }
+
+    fn handle(&mut self, event: Option<Event>) {
+        let now = now(&self.node);
+        match event {
+            Some(Event::Started(task, process)) => {
+                self.record.tasks[task].started(process.started_at().into(), now);
+                if !Role::of(self.record.spec(&self.assignment, task)).is_one_shot() {
+                    self.checks.forget_group();
+                }
+                let process = Arc::new(process);
+                self.processes[task] = Some(process.clone());
+                self.begin(async move {
+                    Some(Event::RunEnded(task, End::Exited(process.wait().await)))
+                });
+            }
+            Some(Event::RunEnded(task, end)) => {
+                self.processes[task] = None;
+                self.spent.push(task);
+                self.record.run_ended(&self.assignment, task, end, now);
+            }
+            Some(Event::Probed(ticket, finding)) => {
+                if let Some(check) = self.checks.note(ticket, finding, now.moment) {
+                    let check = (check.name.as_str(), check.task.as_deref());
+                    self.record.restart_for_check(&self.assignment, check, now);
+                }
+            }
+            None => {}
+        }
+    }
+
+    fn begin(&self, work: impl Future<Output = Option<Event>> + Send + 'static) {
+        self.pending.push(work.boxed());
+    }
+
+    /// Decides, stores, reports and acts, in that order. Returns when to do so again.
+    fn step(&mut self) -> Option<Moment> {
+        let now = now(&self.node);
+        let given = self.read_directive();
+        let spent: Vec<_> =
+            self.spent.drain(..).map(|at| (at, self.record.tasks[at].run)).collect();
+        let steps = self.record.advance(&self.assignment, given, now);
+        let offered = self.offers.iter().filter(|o| self.record.offers(o.instance.task.as_deref()));
+        self.checks.watch(offered.clone().flat_map(|offer| &offer.checks), now.moment);
+        let services = offered.map(|offer| offer.instance.clone()).collect();
+        let (health, health_due) =
+            self.record.assess(&self.assignment, self.checks.condition(), now);
+        let report = self.record.report(&self.assignment, services);
+
+        let stored = self.store(&report, now.moment);
+        match &stored {
+            Ok(()) => self.tidy(spent),
+            Err(error) => tracing::error!(alloc = %self.id(), "cannot store its state: {error}"),
+        }
+        let report_due = self.publish(report, health, now.moment);
+
+        for task in steps.launch {
+            match &stored {
+                Ok(()) => self.launch(task),
+                Err(error) => {
+                    let end = End::Misfired(Misfire::setup(error));
+                    self.begin(async move { Some(Event::RunEnded(task, end)) });
+                }
+            }
+        }
+        steps.signal.into_iter().for_each(|task| self.signal(task));
+        for (ticket, check) in self.checks.take_due(now.moment) {
+            self.begin(async move {
+                Some(Event::Probed(ticket, check.probe.run(&check.address, check.timeout).await))
+            });
+        }
+        [steps.wake_at, health_due, report_due, self.checks.wake_at()].into_iter().flatten().min()
+    }
+
+    fn read_directive(&mut self) -> Circumstances {
+        let Directive { assignment, confirmed, acknowledged } =
+            self.directives.borrow_and_update().clone();
+        if assignment.order != self.assignment.order {
+            if self.record.fits(&assignment) {
+                self.assignment = assignment;
+                self.offers = offers(&self.node, &self.assignment);
+            } else {
+                tracing::error!(alloc = %self.id(), "cannot change its set of tasks in place");
+                self.assignment.order.intent = assignment.order.intent;
+            }
+            self.record.follow(&self.assignment.order);
+        }
+        let Published { report, catalog_revision, .. } = &self.published;
+        Circumstances {
+            confirmed,
+            deregistered: report.services.is_empty() && *catalog_revision <= acknowledged,
+            max_kill_timeout: self.node.config.max_kill_timeout,
+        }
+    }
+
+    fn store(&mut self, report: &AllocReport, at: Moment) -> io::Result<()> {
+        if self.stored.as_ref().is_some_and(|(record, _)| *record == self.record) {
+            return Ok(());
+        }
+        let store = &self.node.store;
+        let stored = if report.status.is_terminal() {
+            Stored::Ended(Cow::Borrowed(report))
+        } else {
+            store.keep_spec(&self.assignment.version)?;
+            let boot_id = Cow::from(&self.node.facts.profile.boot_id);
+            Stored::Live { record: Box::new(Cow::Borrowed(&self.record)), at, boot_id }
+        };
+        store.alloc(self.id()).save(&stored)?;
+        self.stored = Some((self.record.clone(), self.assignment.version.clone()));
+        Ok(())
+    }
+
+    /// Deletes what the shims of those runs left. First, finished batch work is made durable, so
+    /// that it does not run again after a power loss.
+    fn tidy(&self, runs: Vec<(usize, u32)>) {
+        let (node, id) = (self.node.clone(), self.id());
+        for (task, run) in runs {
+            let finished = self.assignment.job().kind.is_batch()
+                && self.record.tasks[task].stage == Stage::Ended(Outcome::Succeeded);
+            let is_over = self.record.status(&self.assignment).is_terminal();
+            let record = finished.then(|| node.store.alloc(id));
+            let spec = (finished && !is_over).then(|| node.store.spec(self.record.order.spec));
+            let (node, dir) = (node.clone(), node.store.run_dir(id, task, run));
+            tokio::spawn(async move {
+                let work = move || {
+                    record.iter().chain(&spec).try_for_each(|journal| journal.sync())?;
+                    remove_tree(&dir)
+                };
+                match node.chores.run(work).await {
+                    Err(error) if error.kind() != io::ErrorKind::NotFound => {
+                        tracing::warn!(alloc = %id, "cannot put a finished run away: {error}");
+                    }
+                    _ => {}
+                }
+            });
+        }
+    }
+
+    /// Returns when a report that is held back has to go out.
+    fn publish(
+        &mut self,
+        report: AllocReport,
+        health: Option<LiveHealth>,
+        now: Moment,
+    ) -> Option<Moment> {
+        let last = &mut self.published;
+        let is_new = report != last.report;
+        let withdraws = last.report.services.iter().any(|old| !report.services.contains(old));
+        let relapses = last.health == Some(LiveHealth::Serving)
+            && health != last.health
+            && !self.record.is_told_to_stop();
+        if is_new && self.record.is_in_transit() && !withdraws && !relapses {
+            let due = *last.held_since.get_or_insert(now) + TRANSIT;
+            if now < due && !report.status.is_terminal() {
+                return Some(due);
+            }
+        }
+        let news = is_new.then(|| report.clone());
+        let revision = self.node.publish(report.id, news, health, self.checks.results());
+        if report.services != last.report.services {
+            last.catalog_revision = revision;
+        }
+        (last.report, last.health, last.held_since) = (report, health, None);
+        None
+    }
+
+    fn launch(&self, task: usize) {
+        let (node, assignment) = (self.node.clone(), self.assignment.clone());
+        let name = self.record.tasks[task].name.clone();
+        let state_dir = node.store.run_dir(self.id(), task, self.record.tasks[task].run);
+        self.begin(async move {
+            let dir = node.dir(assignment.order.id);
+            let context = context(&node, &assignment, &dir);
+            Some(match launch::start(&node, context, context.group.task(&name)?, state_dir).await {
+                Ok(process) => Event::Started(task, process),
+                Err(misfire) => Event::RunEnded(task, End::Misfired(misfire)),
+            })
+        });
+    }
+
+    fn signal(&self, task: usize) {
+        let Some(process) = self.processes[task].clone() else { return };
+        let spec = self.record.spec(&self.assignment, task);
+        let signal = launch::kill_signal(spec).unwrap_or(Signal::INT);
+        let timeout = spec.kill_timeout.min(self.node.config.max_kill_timeout);
+        // The wait that began with the run reports its end.
+        self.begin(async move { process.stop(signal, timeout.to_std()).map(|_| None).await });
+    }
+}
+
+fn now(node: &Node) -> Now {
+    Now { moment: node.clock.now(), wall: wall(), jitter: fastrand::f64() }
+}
+
+fn context<'a>(node: &'a Node, assignment: &'a Assignment, dir: &'a AllocDir) -> Context<'a> {
+    let (job, group, order) = (assignment.job(), assignment.group(), &assignment.order);
+    Context { node: &node.facts, job, group, order, dir }
+}
+
+fn offers(node: &Node, assignment: &Assignment) -> Vec<Offer> {
+    services::resolve(context(node, assignment, &node.dir(assignment.order.id)))
+}

@@ -1,0 +1,204 @@
+//! The client as its agent sees it.
+
+use std::collections::BTreeMap;
+use std::fs::{self, DirBuilder};
+use std::io;
+use std::os::unix::fs::DirBuilderExt;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use decamp_drivers::Spawner;
+use decamp_host::{HostStats, Sampler};
+use decamp_link::{Purpose, Stream};
+use decamp_model::{AllocId, DrainSpec, Name, NodeId, TaskState};
+use parking_lot::Mutex;
+use tokio::sync::Notify;
+use tokio_util::sync::CancellationToken;
+
+use crate::alloc::{AllocDir, Assignment, NodeFacts, Record, Stored};
+use crate::clock::{Clock, Moment};
+use crate::error::at;
+use crate::node::{Lane, Node};
+use crate::session::{Session, Uplink};
+use crate::store::{Contact, Store};
+use crate::table::{Entry, Table};
+use crate::{CheckResult, CollectError, Config, Error, gc, profile};
+
+/// A running client. Clones share it.
+#[derive(Clone)]
+pub struct Client {
+    node: Arc<Node>,
+    uplink: Arc<Uplink>,
+    sampler: Arc<Mutex<Sampler>>,
+}
+
+impl Client {
+    /// Takes back the tasks that an earlier agent left, and connects in the background. Call it
+    /// within a Tokio runtime.
+    pub fn start(mut config: Config, spawner: Spawner) -> Result<Self, Error> {
+        // Tasks of any user pass through it, and none needs to list it.
+        let alloc_dir = &config.alloc_dir;
+        alloc_dir.parent().map_or(Ok(()), fs::create_dir_all).map_err(at(alloc_dir))?;
+        DirBuilder::new().recursive(true).mode(0o711).create(alloc_dir).map_err(at(alloc_dir))?;
+        config.alloc_dir = std::path::absolute(alloc_dir).map_err(at(alloc_dir))?;
+
+        let store = Store::open(&config.state_dir)?;
+        let profile = profile::detect(&config, &config.alloc_dir)?;
+        let sampler = Sampler::new(&config.alloc_dir, profile.total.cpu_mhz)?;
+        let identity = store.begin()?;
+        let contact: Contact = store.contact().load()?.unwrap_or_default();
+        let Inheritance { table, live, latest } = inherit(&store, &config, &profile.boot_id)?;
+        if config.servers.is_empty() && contact.servers.is_empty() {
+            tracing::warn!("this client knows no server; set `servers` in its client block");
+        }
+
+        let uplink = Arc::new(Uplink::new(&config.servers, &contact.servers));
+        let inherited = profile::inherited_environment(&config.env_denylist);
+        let node = Arc::new(Node {
+            facts: NodeFacts {
+                id: identity.node,
+                region: config.region.clone(),
+                profile,
+                inherited,
+            },
+            config,
+            clock: Clock::resume(latest),
+            store,
+            spawner,
+            table: Mutex::new(table),
+            news: Notify::new(),
+            garbage: Notify::new(),
+            ended: Notify::new(),
+            setup: Lane::new(2),
+            chores: Lane::new(4),
+            shutdown: CancellationToken::new(),
+        });
+        for (assignment, record, rebooted) in live {
+            node.table.lock().start(&node, assignment, Some((record, rebooted)));
+        }
+        node.spawn(Session::new(node.clone(), uplink.clone(), identity, contact).run());
+        node.spawn(gc::run(node.clone()));
+        Ok(Self { node, uplink, sampler: Arc::new(Mutex::new(sampler)) })
+    }
+
+    pub fn node_id(&self) -> NodeId {
+        self.node.facts.id
+    }
+
+    /// The configured and the learned ones, starting with the one in use.
+    pub fn servers(&self) -> Vec<String> {
+        self.uplink.servers.lock().clone()
+    }
+
+    /// Takes a sample, which reads a few files of `/proc`.
+    pub fn host_stats(&self) -> Result<HostStats, Error> {
+        Ok(self.sampler.lock().sample()?)
+    }
+
+    /// Deletes the files of every allocation that has ended. Goes on after an error, and returns
+    /// the first.
+    pub async fn collect_all(&self) -> Result<(), CollectError> {
+        let mut outcome = Ok(());
+        for id in gc::select(&self.node, |entry| entry.has_files) {
+            outcome = outcome.and(gc::collect(&self.node, id).await);
+        }
+        Ok(outcome?)
+    }
+
+    pub async fn collect(&self, id: AllocId) -> Result<(), CollectError> {
+        match self.look_up(id, Entry::has_ended) {
+            None => Err(CollectError::Unknown(id)),
+            Some(false) => Err(CollectError::NotEnded(id)),
+            Some(true) => Ok(gc::collect(&self.node, id).await?),
+        }
+    }
+
+    /// The latest results, by their ids. Nothing for an unknown allocation.
+    pub fn checks(&self, id: AllocId) -> Option<BTreeMap<String, CheckResult>> {
+        let keyed = |result: &CheckResult| (result.id.clone(), result.clone());
+        self.look_up(id, |entry| entry.checks.iter().map(keyed).collect())
+    }
+
+    /// Nothing for an allocation that is unknown, or has been collected.
+    pub fn alloc_dir(&self, id: AllocId) -> Option<PathBuf> {
+        self.look_up(id, |entry| entry.has_files)?.then(|| self.node.dir(id).root().to_owned())
+    }
+
+    /// As last reported. Nothing for an unknown allocation.
+    pub fn task_states(&self, id: AllocId) -> Option<BTreeMap<Name, TaskState>> {
+        self.look_up(id, |entry| entry.report.tasks.clone())
+    }
+
+    fn look_up<T>(&self, id: AllocId, read: impl FnOnce(&Entry) -> T) -> Option<T> {
+        self.node.table.lock().entries.get(&id).map(read)
+    }
+
+    /// A stream for API requests to a server. Waits a few seconds for a connection.
+    pub async fn open_api(&self) -> io::Result<Stream> {
+        self.uplink.open(Purpose::Api).await
+    }
+
+    /// The next stream on which a server wants this node's HTTP routes served. Safe to cancel.
+    pub async fn accept_tunnel(&self) -> Stream {
+        self.uplink.tunnels.lock().await.recv().await.expect("the uplink holds a sender")
+    }
+
+    /// Asks the servers to drain this node for its shutdown, and waits until they have.
+    pub async fn drain_self(&self, spec: DrainSpec) {
+        self.uplink.leaving.send_replace(Some(spec));
+        self.uplink.drained.cancelled().await;
+    }
+
+    /// Stops every allocation in good order, takes no new ones, and waits until all have ended.
+    pub async fn stop_all(&self) {
+        self.node.table.lock().close();
+        loop {
+            let one_ended = self.node.ended.notified();
+            if self.node.table.lock().entries.values().all(Entry::has_ended) {
+                return;
+            }
+            one_ended.await;
+        }
+    }
+
+    /// Leaves the servers and lets go of the tasks, which keep running.
+    pub fn shutdown(&self) {
+        self.node.shutdown.cancel();
+    }
+}
+
+/// What an earlier agent left.
+#[derive(Default)]
+struct Inheritance {
+    table: Table,
+    /// Each with whether the node has rebooted since it was stored.
+    live: Vec<(Assignment, Record, bool)>,
+    latest: Moment,
+}
+
+fn inherit(store: &Store, config: &Config, this_boot: &str) -> Result<Inheritance, Error> {
+    let mut left = Inheritance::default();
+    for id in store.allocs()? {
+        match store.alloc(id).load()? {
+            Some(Stored::Ended(report)) => {
+                let has_files = AllocDir::new(&config.alloc_dir, id).root().exists();
+                left.table.restore_ended(report.into_owned(), has_files);
+                continue;
+            }
+            Some(Stored::Live { record, at, boot_id }) => {
+                let record = record.into_owned();
+                let version = store.load_spec(record.order.spec)?;
+                let assignment = version.and_then(|it| Assignment::new(record.order.clone(), it));
+                if let Some(assignment) = assignment.filter(|it| record.fits(it)) {
+                    left.latest = left.latest.max(at);
+                    left.live.push((assignment, record, boot_id != this_boot));
+                    continue;
+                }
+            }
+            None => {}
+        }
+        tracing::warn!(alloc = %id, "its state was not written whole; the servers will decide");
+        left.table.restore_stray(id);
+    }
+    Ok(left)
+}

@@ -1,0 +1,106 @@
+//! What a client is told by its agent. The defaults are Nomad's.
+
+use std::collections::BTreeMap;
+use std::ops::RangeInclusive;
+use std::path::PathBuf;
+
+use decamp_model::job::Job;
+use decamp_model::{Duration, Footprint, NodeNetwork};
+
+#[derive(Clone, Debug)]
+pub struct Config {
+    /// For the client's own files. It is created if missing, like `alloc_dir`.
+    pub state_dir: PathBuf,
+    pub alloc_dir: PathBuf,
+    /// As `host:port`.
+    pub servers: Vec<String>,
+    pub region: String,
+    /// Empty means the host's name.
+    pub name: String,
+    pub datacenter: String,
+    pub class: String,
+    pub pool: String,
+    pub meta: BTreeMap<String, String>,
+    /// Where the agent serves HTTP, as `host:port`.
+    pub http_address: String,
+    /// The agent's version.
+    pub version: String,
+    pub network_interface: Option<String>,
+    /// Replaces what is detected, like the next two.
+    pub cpu_mhz: Option<u64>,
+    pub memory_mb: Option<u64>,
+    pub disk_mb: Option<u64>,
+    pub reserved: Footprint,
+    pub reserved_ports: Vec<RangeInclusive<u16>>,
+    pub dynamic_ports: RangeInclusive<u16>,
+    pub max_kill_timeout: Duration,
+    pub gc: GcConfig,
+    pub raw_exec: bool,
+    /// The agent's environment variables that tasks do not inherit. A final `*` matches any text.
+    pub env_denylist: Vec<String>,
+}
+
+impl Config {
+    pub fn new(state_dir: PathBuf, alloc_dir: PathBuf) -> Self {
+        let secrets = [
+            "CONSUL_TOKEN",
+            "CONSUL_HTTP_TOKEN",
+            "CONSUL_HTTP_TOKEN_FILE",
+            "CONSUL_HTTP_AUTH",
+            "VAULT_TOKEN",
+            "NOMAD_TOKEN",
+            "NOMAD_LICENSE",
+            "AWS_ACCESS_KEY_ID",
+            "AWS_SECRET_ACCESS_KEY",
+            "AWS_SESSION_TOKEN",
+            "GOOGLE_APPLICATION_CREDENTIALS",
+        ];
+        Self {
+            state_dir,
+            alloc_dir,
+            servers: Vec::new(),
+            region: Job::DEFAULT_REGION.into(),
+            name: String::new(),
+            datacenter: "dc1".into(),
+            class: String::new(),
+            pool: Job::DEFAULT_NODE_POOL.into(),
+            meta: BTreeMap::new(),
+            http_address: String::new(),
+            version: env!("CARGO_PKG_VERSION").into(),
+            network_interface: None,
+            cpu_mhz: None,
+            memory_mb: None,
+            disk_mb: None,
+            reserved: Footprint::default(),
+            reserved_ports: Vec::new(),
+            dynamic_ports: NodeNetwork::default().dynamic_ports,
+            max_kill_timeout: Duration::from_secs(30),
+            gc: GcConfig::default(),
+            raw_exec: false,
+            env_denylist: secrets.map(String::from).into(),
+        }
+    }
+}
+
+/// When the files of ended allocations are deleted, oldest first.
+#[derive(Clone, Copy, Debug)]
+pub struct GcConfig {
+    /// How often the disk is looked at.
+    pub interval: Duration,
+    /// Counts all allocations that have files, the running ones too.
+    pub max_allocs: usize,
+    /// In percent, like the next.
+    pub disk_usage_threshold: f64,
+    pub inode_usage_threshold: f64,
+}
+
+impl Default for GcConfig {
+    fn default() -> Self {
+        Self {
+            interval: Duration::from_mins(1),
+            max_allocs: 50,
+            disk_usage_threshold: 80.0,
+            inode_usage_threshold: 70.0,
+        }
+    }
+}

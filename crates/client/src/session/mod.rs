@@ -1,0 +1,208 @@
+//! Keeps one stream to the servers, through whichever of them answers.
+
+mod exchange;
+
+use std::io;
+use std::sync::Arc;
+use std::time::Duration;
+
+use decamp_link::{Connection, Purpose, Stream};
+use decamp_model::DrainSpec;
+use decamp_protocol::{Pulse, TunnelToken};
+use parking_lot::Mutex;
+use tokio::sync::{mpsc, watch};
+use tokio::time::Instant;
+use tokio_util::sync::CancellationToken;
+
+use crate::node::Node;
+use crate::store::{Contact, Identity};
+
+/// How long a server has to answer a hello or a heartbeat.
+const PATIENCE: Duration = Duration::from_secs(5);
+/// A stream that lasts this long shows that all is well.
+const STEADY: Duration = Duration::from_secs(1);
+const WAITING_TUNNELS: usize = 64;
+
+/// The part of the session that the client's callers reach.
+pub struct Uplink {
+    pub connection: watch::Sender<Option<Connection>>,
+    /// The configured and the learned servers. The first is in use, or is tried next.
+    pub servers: Mutex<Vec<String>>,
+    pub leaving: watch::Sender<Option<DrainSpec>>,
+    pub drained: CancellationToken,
+    pub tunnels: tokio::sync::Mutex<mpsc::Receiver<Stream>>,
+    opened_tunnels: mpsc::Sender<Stream>,
+}
+
+impl Uplink {
+    pub fn new(configured: &[String], learned: &[String]) -> Self {
+        let (opened_tunnels, tunnels) = mpsc::channel(WAITING_TUNNELS);
+        Self {
+            connection: watch::Sender::default(),
+            servers: Mutex::new(merge(Vec::new(), configured, learned)),
+            leaving: watch::Sender::default(),
+            drained: CancellationToken::new(),
+            tunnels: tunnels.into(),
+            opened_tunnels,
+        }
+    }
+
+    pub async fn open(&self, purpose: Purpose) -> io::Result<Stream> {
+        let mut connections = self.connection.subscribe();
+        let opened = async {
+            loop {
+                let current = connections.borrow_and_update().clone();
+                if let Some(stream) = current.and_then(|current| current.open(purpose).ok()) {
+                    return stream;
+                }
+                connections.changed().await.ok();
+            }
+        };
+        tokio::time::timeout(PATIENCE, opened).await.map_err(|_| {
+            let servers = self.servers.lock().join(", ");
+            let cause = format!("this client cannot reach any of its servers ({servers})");
+            io::Error::new(io::ErrorKind::NotConnected, cause)
+        })
+    }
+
+    async fn open_tunnel(&self, connection: Connection, token: TunnelToken) -> io::Result<()> {
+        let mut stream = connection.open(Purpose::Tunnel)?;
+        decamp_link::write_frame(&mut stream, &token).await?;
+        self.opened_tunnels.try_send(stream).map_err(|_| io::Error::other("too many are waiting"))
+    }
+}
+
+/// Why a stream is over.
+#[derive(Debug, thiserror::Error)]
+enum Parting {
+    /// As at every election. The server itself may be fine.
+    #[error("the server ended the stream")]
+    Ended,
+    #[error("the server did not answer in time")]
+    Silent,
+    #[error("the server refuses this node: {0}")]
+    Refused(String),
+    #[error("the server {0}")]
+    Misbehaved(&'static str),
+    #[error(transparent)]
+    Broken(#[from] io::Error),
+}
+
+pub struct Session {
+    node: Arc<Node>,
+    uplink: Arc<Uplink>,
+    identity: Identity,
+    contact: Contact,
+    streams: u64,
+    /// Complete orders have come since the agent started.
+    confirmed: bool,
+    /// What has been logged since the last welcome.
+    complaints: Vec<String>,
+}
+
+impl Session {
+    pub fn new(node: Arc<Node>, uplink: Arc<Uplink>, identity: Identity, contact: Contact) -> Self {
+        Self { node, uplink, identity, contact, streams: 0, confirmed: false, complaints: vec![] }
+    }
+
+    pub async fn run(mut self) {
+        let mut rounds = 0;
+        loop {
+            let servers = self.uplink.servers.lock().len();
+            for _ in 0..servers {
+                if self.visit_next_server().await {
+                    rounds = 0;
+                    break;
+                }
+            }
+            if rounds > 0 {
+                tokio::time::sleep(pause(rounds, fastrand::f64())).await;
+            }
+            rounds = rounds.saturating_add(1);
+        }
+    }
+
+    /// Returns whether it held a steady stream there.
+    async fn visit_next_server(&mut self) -> bool {
+        let Some(server) = self.uplink.servers.lock().first().cloned() else { return false };
+        let mut welcomed_at = None;
+        let Err(parting) = self.visit(&server, &mut welcomed_at).await;
+
+        let complaint = format!("no stream to {server}: {parting}");
+        if !self.complaints.contains(&complaint) {
+            match parting {
+                Parting::Ended => tracing::debug!("{complaint}"),
+                Parting::Refused(_) => tracing::error!("{complaint}"),
+                _ => tracing::warn!("{complaint}"),
+            }
+            self.complaints.push(complaint);
+        }
+
+        let mut servers = self.uplink.servers.lock();
+        let stays =
+            matches!(parting, Parting::Ended) && (welcomed_at.is_some() || servers.len() == 1);
+        if !stays {
+            self.uplink.connection.send_replace(None);
+            if servers.first() == Some(&server) {
+                servers.rotate_left(1);
+            }
+        }
+        welcomed_at.is_some_and(|at: Instant| at.elapsed() >= STEADY)
+    }
+
+    async fn connect(&self, server: &str) -> io::Result<Connection> {
+        let current = self.uplink.connection.borrow().clone();
+        if let Some(connection) = current.filter(|connection| !connection.is_closed()) {
+            return Ok(connection);
+        }
+        let connection = Connection::dial(server).await?;
+        self.uplink.connection.send_replace(Some(connection.clone()));
+        Ok(connection)
+    }
+
+    fn learn(&mut self, pulse: Pulse) {
+        if pulse.servers != self.contact.servers && !pulse.servers.is_empty() {
+            let mut servers = self.uplink.servers.lock();
+            let in_use = servers.drain(..).take(1).collect();
+            *servers = merge(in_use, &self.node.config.servers, &pulse.servers);
+            drop(servers);
+            self.contact.servers = pulse.servers;
+            self.store_contact();
+        }
+    }
+
+    fn store_contact(&self) {
+        if let Err(error) = self.node.store.contact().save(&self.contact) {
+            tracing::warn!("cannot store what this node knows of its servers: {error}");
+        }
+    }
+}
+
+/// Adds the others to `list`, once each. They are shuffled, so that nodes spread over the servers.
+fn merge(mut list: Vec<String>, configured: &[String], learned: &[String]) -> Vec<String> {
+    let kept = list.len();
+    for server in configured.iter().chain(learned) {
+        if !list.contains(server) {
+            list.push(server.clone());
+        }
+    }
+    fastrand::shuffle(&mut list[kept..]);
+    list
+}
+
+/// The wait after `rounds` fruitless rounds of all servers. `jitter` is from 0 to 1.
+fn pause(rounds: u32, jitter: f64) -> Duration {
+    let seconds = (0.003 * 1.4_f64.powf(rounds.into())).min(1.0);
+    Duration::from_secs_f64(seconds * (0.75 + jitter / 2.0))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn retries_begin_quickly_and_settle_at_about_one_a_second() {
+        assert!(pause(1, 1.0) < Duration::from_millis(10));
+        assert_eq!([0.0, 1.0].map(|jitter| pause(u32::MAX, jitter).as_millis()), [750, 1250]);
+    }
+}
