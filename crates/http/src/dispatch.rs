@@ -187,7 +187,8 @@ impl Journey<'_> {
         missing: &str,
         way: impl Future<Output = std::result::Result<T, E>>,
     ) -> Result<T> {
-        match timeout_at(self.give_up_at, way).await {
+        // Boxed, as dialling is a large future and most requests never wait in it.
+        match timeout_at(self.give_up_at, Box::pin(way)).await {
             Ok(way) => way.map_err(Error::misrouted),
             Err(_) => Err(Error::misrouted(missing)),
         }

@@ -79,7 +79,8 @@ pub(crate) async fn list(
 /// The state, as fresh as the request asks, without waiting for a change.
 pub(crate) async fn current_state(server: &Server, stale: bool) -> Result<Arc<State>> {
     if !stale {
-        server.barrier().await.map_err(Error::misrouted)?;
+        // Boxed, or Raft's deep futures would be part of every request's.
+        Box::pin(server.barrier()).await.map_err(Error::misrouted)?;
     }
     Ok(server.state())
 }
@@ -95,7 +96,7 @@ async fn newer_state(
     if index_in(&*current_state(server, options.stale).await?) <= options.index {
         // The state is read again after subscribing, so no change falls between the two. None is
         // held while waiting, as it would keep alive all that has since been replaced.
-        let mut watch = server.watch(keys);
+        let watch = server.watch(keys);
         let changed = async {
             while index_in(&server.state()) <= options.index {
                 watch.changed().await;
