@@ -1,7 +1,6 @@
 //! The `decamp` binary: the agent, the command line and the demo.
-//!
-//! Nothing here starts a thread or a runtime: the agent forks before it starts its own.
 
+mod agent;
 mod cli;
 mod demo;
 
@@ -19,6 +18,8 @@ struct Decamp {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Run a server, a client or both
+    Agent(Box<agent::Args>),
     #[command(flatten)]
     Cli(cli::Command),
     /// Start a local cluster, and drain a node while its web service is under load
@@ -33,6 +34,7 @@ fn main() -> ExitCode {
         Err(code) => return code,
     };
     cli::exit_code(match command {
+        Command::Agent(args) => agent::run(*args),
         Command::Cli(command) => cli::run(command),
         Command::Demo(args) => demo::run(args),
         Command::DemoWeb(args) => demo::web::run(args),

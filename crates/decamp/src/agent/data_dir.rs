@@ -1,0 +1,47 @@
+//! The agent's directory, which one agent at a time may use.
+
+use std::fs::{self, File, Permissions, TryLockError};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail};
+use tempfile::TempDir;
+
+pub struct DataDir {
+    path: PathBuf,
+    /// The kernel releases the lock however the agent ends.
+    _lock: File,
+    _temporary: Option<TempDir>,
+}
+
+impl DataDir {
+    /// With no path, makes a directory that is deleted when this is dropped.
+    pub fn claim(configured: Option<&Path>) -> Result<Self> {
+        let (path, temporary) = match configured {
+            Some(path) => (path.to_owned(), None),
+            None => {
+                // Tasks that run as other users must be able to reach their own directories.
+                let mut builder = tempfile::Builder::new();
+                let made = builder.prefix("decamp-").permissions(Permissions::from_mode(0o711));
+                let dir = made.tempdir().context("cannot make a temporary data directory")?;
+                (dir.path().to_owned(), Some(dir))
+            }
+        };
+        let shown = path.display();
+        fs::create_dir_all(&path).with_context(|| format!("cannot create data_dir {shown}"))?;
+        if ["server/raft/raft.db", "client/state.db"].iter().any(|file| path.join(file).exists()) {
+            bail!("data_dir {shown} holds Nomad's state, which Decamp cannot read; use another");
+        }
+        let lock = File::create(path.join("lock"));
+        let lock = lock.with_context(|| format!("cannot write to data_dir {shown}"))?;
+        match lock.try_lock() {
+            Ok(()) => Ok(Self { path, _lock: lock, _temporary: temporary }),
+            Err(TryLockError::WouldBlock) => bail!("data_dir {shown} is in use by another agent"),
+            Err(TryLockError::Error(error)) => bail!("cannot lock data_dir {shown}: {error}"),
+        }
+    }
+
+    pub fn join(&self, name: &str) -> PathBuf {
+        self.path.join(name)
+    }
+}

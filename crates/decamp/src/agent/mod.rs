@@ -1,0 +1,118 @@
+//! `decamp agent`: puts a server, a client or both behind one HTTP API, and runs until a signal.
+
+mod args;
+mod data_dir;
+mod listeners;
+mod logging;
+mod roles;
+mod shutdown;
+
+use std::process::ExitCode;
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+use decamp_config::Config;
+use decamp_http::{About, Api};
+use decamp_link::Purpose;
+use tokio::net::TcpListener;
+use tokio::task::JoinSet;
+
+pub use self::args::Args;
+use self::data_dir::DataDir;
+use self::listeners::Listeners;
+use self::shutdown::Signals;
+
+const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+pub fn run(args: Args) -> Result<ExitCode> {
+    let loaded = args.load()?;
+    logging::start(&loaded.config);
+    loaded.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
+
+    let data_dir = DataDir::claim(loaded.config.data_dir.as_deref())?;
+    let runtime = tokio::runtime::Runtime::new().context("cannot start the runtime")?;
+    let outcome = runtime.block_on(serve(loaded.config, &data_dir));
+    // Nothing that is still running holds anything unwritten.
+    runtime.shutdown_background();
+    outcome.map(|()| ExitCode::SUCCESS)
+}
+
+async fn serve(config: Config, data_dir: &DataDir) -> Result<()> {
+    let mut signals = Signals::catch()?;
+    let listeners = Listeners::bind(&config)?;
+    let name = config.name.clone().map_or_else(decamp_host::hostname, Ok)?;
+    let server = roles::server(&config, &name, data_dir).await?;
+    let client = roles::client(&config, &name, data_dir)?;
+    listeners::allow_many_connections();
+
+    let about = about(&config, name)?;
+    let api = Arc::new(Api { server, client, about, limits: Default::default() });
+    let mut tasks = JoinSet::new();
+    for listener in listeners.http {
+        tasks.spawn(decamp_http::serve(listener, api.clone()));
+    }
+    if let Some(listener) = listeners.rpc {
+        tasks.spawn(serve_agents(listener, api.clone()));
+    }
+    tasks.spawn(decamp_http::serve_tunnels(api.clone()));
+    announce(&config, &api);
+
+    let failure = async {
+        match &api.server {
+            Some(server) => server.raft().failed().await,
+            None => std::future::pending().await,
+        }
+    };
+    tokio::select! {
+        error = failure => Err(error.into()),
+        () = shutdown::on_signal(&mut signals, &config, &api) => Ok(()),
+    }
+}
+
+/// Serves the streams that other agents open to a server.
+async fn serve_agents(listener: TcpListener, api: Arc<Api>) {
+    let Some(server) = api.server.clone() else { return };
+    decamp_link::serve(listener, move |purpose, stream, _| {
+        let (api, server) = (api.clone(), server.clone());
+        match purpose {
+            Purpose::Node | Purpose::Tunnel => {
+                tokio::spawn(async move { server.serve_node(purpose, stream).await });
+            }
+            Purpose::Api => drop(tokio::spawn(decamp_http::serve_stream(stream, api))),
+            Purpose::Raft => drop(tokio::spawn(async move { server.raft().serve(stream).await })),
+            Purpose::Join => {}
+        }
+    })
+    .await;
+}
+
+fn about(config: &Config, name: String) -> Result<About> {
+    let mut shown = serde_json::to_value(config)?;
+    shown["NodeName"] = name.as_str().into();
+    shown["Version"] = serde_json::json!({ "Version": VERSION });
+    let if_server = |address| config.server.is_some().then_some(address);
+    Ok(About {
+        name,
+        region: config.region.clone(),
+        datacenter: config.datacenter.clone(),
+        version: VERSION.to_owned(),
+        config: shown,
+        rpc_address: if_server(config.advertise.rpc),
+        serf_address: if_server(config.advertise.serf),
+    })
+}
+
+fn announce(config: &Config, api: &Api) {
+    let (server, node) = (api.server.is_some(), api.client.as_ref().map(|it| it.node_id()));
+    let node = node.map(tracing::field::display);
+    tracing::info!(server, node, http = %config.advertise.http, "Decamp {VERSION} has started");
+
+    let of_server = [config.bind.rpc, config.bind.serf].into_iter().filter(|_| server);
+    let mut bound = config.bind.http.iter().copied().chain(of_server);
+    if let Some(address) = bound.find(|address| !address.ip().is_loopback()) {
+        tracing::warn!(
+            "listening on {address} without ACLs or TLS: whoever can reach it can run anything \
+             on every node"
+        );
+    }
+}

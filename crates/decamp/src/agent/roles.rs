@@ -1,0 +1,80 @@
+//! Starts the server and the client that a configuration asks for.
+
+use anyhow::{Context, Result, ensure};
+use decamp_client::{Client, GcConfig, Spawner};
+use decamp_config::Config;
+use decamp_model::Footprint;
+use decamp_server::{HeartbeatSettings, Server, Settings};
+
+use super::{DataDir, VERSION};
+
+pub async fn server(agent: &Config, name: &str, data_dir: &DataDir) -> Result<Option<Server>> {
+    let Some(config) = &agent.server else { return Ok(None) };
+    ensure!(config.bootstrap_expect == 1, "bootstrap_expect must be 1: servers cannot join yet");
+    let settings = Settings {
+        region: agent.region.clone(),
+        heartbeats: HeartbeatSettings {
+            min_interval: config.min_heartbeat_ttl,
+            grace: config.heartbeat_grace,
+            failover: config.failover_heartbeat_ttl,
+            most_per_second: config.max_heartbeats_per_second,
+        },
+        default_drain_strategy: config.default_drain_strategy.parse()?,
+        job_max_count: config.job_max_count,
+        job_tracked_versions: config.job_tracked_versions,
+    };
+    let raft = decamp_raft::Config {
+        dir: data_dir.join("server"),
+        name: name.to_owned(),
+        address: agent.advertise.rpc.to_string(),
+        multiplier: config.raft_multiplier,
+        snapshot_threshold: config.raft_snapshot_threshold,
+        trailing_logs: config.raft_trailing_logs,
+    };
+    let server = Server::open(settings, raft).await?;
+    if !server.raft().is_initialized() {
+        server.raft().bootstrap(vec![server.raft().member()]).await?;
+    }
+    Ok(Some(server))
+}
+
+pub fn client(agent: &Config, name: &str, data_dir: &DataDir) -> Result<Option<Client>> {
+    let Some(config) = agent.client.clone() else { return Ok(None) };
+    let own_server = agent.server.as_ref().map(|_| agent.advertise.rpc.to_string());
+    let reserved = config.reserved;
+    let config = decamp_client::Config {
+        state_dir: config.state_dir.unwrap_or_else(|| data_dir.join("client")),
+        alloc_dir: config.alloc_dir.unwrap_or_else(|| data_dir.join("alloc")),
+        servers: own_server.into_iter().chain(config.servers).collect(),
+        region: agent.region.clone(),
+        name: name.to_owned(),
+        datacenter: agent.datacenter.clone(),
+        class: config.node_class,
+        pool: config.node_pool,
+        meta: config.meta,
+        http_address: agent.advertise.http.to_string(),
+        version: VERSION.to_owned(),
+        network_interface: config.network_interface,
+        cpu_mhz: config.cpu_total_compute,
+        memory_mb: config.memory_total_mb,
+        disk_mb: config.disk_total_mb,
+        reserved: Footprint {
+            cpu_mhz: reserved.cpu,
+            memory_mb: reserved.memory_mb,
+            disk_mb: reserved.disk_mb,
+        },
+        reserved_ports: reserved.ports,
+        dynamic_ports: config.min_dynamic_port..=config.max_dynamic_port,
+        max_kill_timeout: config.max_kill_timeout,
+        gc: GcConfig {
+            interval: config.gc_interval,
+            max_allocs: config.gc_max_allocs as usize,
+            disk_usage_threshold: config.gc_disk_usage_threshold,
+            inode_usage_threshold: config.gc_inode_usage_threshold,
+        },
+        raw_exec: config.raw_exec_enabled && config.options.allows_driver("raw_exec"),
+        env_denylist: config.options.env_denylist,
+    };
+    let spawner = Spawner::start().context("cannot start the process that launches tasks")?;
+    Ok(Some(Client::start(config, spawner)?))
+}

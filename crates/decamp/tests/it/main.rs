@@ -1,0 +1,6 @@
+//! The binary, run as its users run it.
+
+mod api;
+mod cli;
+mod demo;
+mod local_cluster;
