@@ -14,6 +14,7 @@ use decamp_model::{AllocId, DrainSpec, Name, NodeId, TaskState};
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
 
 use crate::alloc::{AllocDir, Assignment, NodeFacts, Record, Stored};
 use crate::clock::{Clock, Moment};
@@ -33,9 +34,8 @@ pub struct Client {
 }
 
 impl Client {
-    /// Takes back the tasks that an earlier agent left, and connects in the background. Call it
-    /// within a Tokio runtime.
-    pub fn start(mut config: Config, spawner: Spawner) -> Result<Self, Error> {
+    /// Takes back the tasks that an earlier agent left, and connects in the background.
+    pub async fn start(mut config: Config, spawner: Spawner) -> Result<Self, Error> {
         // Tasks of any user pass through it, and none needs to list it.
         let alloc_dir = &config.alloc_dir;
         alloc_dir.parent().map_or(Ok(()), fs::create_dir_all).map_err(at(alloc_dir))?;
@@ -45,7 +45,7 @@ impl Client {
         let store = Store::open(&config.state_dir)?;
         let profile = profile::detect(&config, &config.alloc_dir)?;
         let sampler = Sampler::new(&config.alloc_dir, profile.total.cpu_mhz)?;
-        let identity = store.begin()?;
+        let identity = store.begin().await?;
         let contact: Contact = store.contact().load()?.unwrap_or_default();
         let Inheritance { table, live, latest } = inherit(&store, &config, &profile.boot_id)?;
         if config.servers.is_empty() && contact.servers.is_empty() {
@@ -72,6 +72,7 @@ impl Client {
             setup: Lane::new(2),
             chores: Lane::new(4),
             shutdown: CancellationToken::new(),
+            background: TaskTracker::new(),
         });
         for (assignment, record, rebooted) in live {
             node.table.lock().start(&node, assignment, Some((record, rebooted)));
@@ -162,8 +163,10 @@ impl Client {
     }
 
     /// Leaves the servers and lets go of the tasks, which keep running.
-    pub fn shutdown(&self) {
+    pub async fn shutdown(&self) {
         self.node.shutdown.cancel();
+        self.node.background.close();
+        self.node.background.wait().await;
     }
 }
 

@@ -5,6 +5,7 @@ use decamp_model::AllocId;
 use parking_lot::Mutex;
 use tokio::sync::{Notify, Semaphore};
 use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
 
 use crate::Config;
 use crate::alloc::{AllocDir, NodeFacts};
@@ -30,6 +31,8 @@ pub struct Node {
     /// For syncing and deleting, which can be slow.
     pub chores: Lane,
     pub shutdown: CancellationToken,
+    /// What a shutdown waits for.
+    pub background: TaskTracker,
 }
 
 impl Node {
@@ -40,7 +43,7 @@ impl Node {
     /// Runs `work` in the background until the client shuts down.
     pub fn spawn(&self, work: impl Future<Output = ()> + Send + 'static) {
         // Boxed, as each layer of wrapping would otherwise hold a copy of its state.
-        tokio::spawn(self.shutdown.clone().run_until_cancelled_owned(Box::pin(work)));
+        self.background.spawn(self.shutdown.clone().run_until_cancelled_owned(Box::pin(work)));
     }
 }
 

@@ -274,7 +274,7 @@ impl Runner {
             let record = finished.then(|| node.store.alloc(id));
             let spec = (finished && !is_over).then(|| node.store.spec(self.record.order.spec));
             let (node, dir) = (node.clone(), node.store.run_dir(id, task, run));
-            tokio::spawn(async move {
+            self.node.background.spawn(async move {
                 let work = move || {
                     record.iter().chain(&spec).try_for_each(|journal| journal.sync())?;
                     remove_tree(&dir)

@@ -67,7 +67,7 @@ impl Store {
     }
 
     /// Counts a start of the agent, and makes the node's identity at the first.
-    pub fn begin(&self) -> Result<Identity, Error> {
+    pub async fn begin(&self) -> Result<Identity, Error> {
         let journal = self.identity();
         let mut identity = journal.load()?.unwrap_or_else(|| Identity {
             node: NodeId::random(),
@@ -77,7 +77,7 @@ impl Store {
         });
         identity.starts += 1;
         journal.save(&identity)?;
-        journal.sync()?;
+        tokio::task::spawn_blocking(move || journal.sync()).await.map_err(io::Error::from)??;
         Ok(identity)
     }
 

@@ -164,19 +164,21 @@ impl Machine {
         Self { config, _home: home }
     }
 
-    pub fn try_start(&self) -> Result<Client, Error> {
-        Client::start(self.config.clone(), Spawner::start().unwrap())
+    pub async fn try_start(&self) -> Result<Client, Error> {
+        Client::start(self.config.clone(), Spawner::start().unwrap()).await
     }
 
-    /// Waits for an earlier client to let go of the directory.
+    /// Waits for an earlier client's lock, which another test's fork can hold for a moment.
     pub async fn start(&self) -> Client {
-        let mut client = None;
-        until(|| match self.try_start() {
-            Err(Error::Locked(_)) => false,
-            started => client.replace(started.unwrap()).is_none(),
+        soon(async {
+            loop {
+                match self.try_start().await {
+                    Err(Error::Locked(_)) => tokio::time::sleep(Duration::from_millis(5)).await,
+                    started => return started.unwrap(),
+                }
+            }
         })
-        .await;
-        client.unwrap()
+        .await
     }
 
     pub fn task_file(&self, id: AllocId, name: &str) -> PathBuf {

@@ -78,9 +78,9 @@ async fn a_restarted_client_takes_its_task_back_and_learns_its_exit_code() {
         let (version, id) = (job(JobKind::Batch, WAITER), AllocId::random());
         line.order(&version, id, Intent::Run).await;
         line.update_with(is_running).await;
-        assert!(matches!(machine.try_start(), Err(Error::Locked(_))));
+        assert!(matches!(machine.try_start().await, Err(Error::Locked(_))));
 
-        client.shutdown();
+        client.shutdown().await;
         drop(client);
         if ends_meanwhile {
             fs::write(machine.task_file(id, "go"), "").unwrap();
@@ -115,7 +115,7 @@ async fn collected_work_never_runs_again_and_is_forgotten_when_the_servers_forge
     until(|| client.alloc_dir(id).is_none()).await;
     assert!(!machine.task_file(id, "").exists());
 
-    client.shutdown();
+    client.shutdown().await;
     drop(client);
     let client = machine.start().await;
     let mut line = server.welcome().await;
@@ -167,7 +167,7 @@ async fn a_client_remembers_the_servers_that_it_learns_and_fails_over_to_them() 
     let line = second.welcome().await;
     assert_eq!(line.hello.session.stream, 2);
 
-    client.shutdown();
+    client.shutdown().await;
     drop(client);
     assert!(machine.start().await.servers().contains(&second.address));
 }
