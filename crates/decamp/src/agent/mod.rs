@@ -42,7 +42,7 @@ async fn serve(config: Config, data_dir: &DataDir) -> Result<()> {
     let listeners = Listeners::bind(&config)?;
     let name = config.name.clone().map_or_else(decamp_host::hostname, Ok)?;
     let server = roles::server(&config, &name, data_dir).await?;
-    let client = roles::client(&config, &name, data_dir)?;
+    let client = roles::client(&config, &name, data_dir).await?;
     listeners::allow_many_connections();
 
     let about = about(&config, name)?;

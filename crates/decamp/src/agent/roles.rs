@@ -38,7 +38,7 @@ pub async fn server(agent: &Config, name: &str, data_dir: &DataDir) -> Result<Op
     Ok(Some(server))
 }
 
-pub fn client(agent: &Config, name: &str, data_dir: &DataDir) -> Result<Option<Client>> {
+pub async fn client(agent: &Config, name: &str, data_dir: &DataDir) -> Result<Option<Client>> {
     let Some(config) = agent.client.clone() else { return Ok(None) };
     let own_server = agent.server.as_ref().map(|_| agent.advertise.rpc.to_string());
     let reserved = config.reserved;
@@ -76,5 +76,5 @@ pub fn client(agent: &Config, name: &str, data_dir: &DataDir) -> Result<Option<C
         env_denylist: config.options.env_denylist,
     };
     let spawner = Spawner::start().context("cannot start the process that launches tasks")?;
-    Ok(Some(Client::start(config, spawner)?))
+    Ok(Some(Client::start(config, spawner).await?))
 }

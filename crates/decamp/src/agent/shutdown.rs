@@ -58,7 +58,7 @@ async fn stop(config: &Config, api: &Api, leaves: bool) {
         if config.dev {
             client.stop_all().await;
         }
-        client.shutdown();
+        client.shutdown().await;
     }
     if let Some(server) = &api.server {
         server.raft().shutdown().await;
