@@ -68,9 +68,9 @@ pub(crate) fn metrics(
     chosen: Option<NodeId>,
     more_failures: u32,
 ) -> impl Serialize {
-    let scores = chosen
-        .zip(metrics.score)
-        .map(|(node, score)| [object! { NodeID: node, NormScore: score, Scores: object! {} }]);
+    let scores = chosen.zip(metrics.score).map(|(node, score)| {
+        [object! { NodeID: node, NormScore: score, Scores: object! { combined: score } }]
+    });
     object! {
         NodesEvaluated: metrics.evaluated,
         NodesInPool: metrics.evaluated,

@@ -31,9 +31,12 @@ pub(crate) async fn parse(_: &Api, call: &Call) -> Result {
     .await
 }
 
-/// A 200, whatever it finds in a job that can be read.
+/// A 200, whatever it finds in the job.
 pub(crate) async fn validate(server: &Server, call: &Call) -> Result {
-    let Submission { job, mut report, .. } = examine(server, call).await?;
+    let Submission { job, mut report, .. } = match examine(server, call).await? {
+        Ok(submission) => submission,
+        Err(mistake) => return call.json(&wire::job::validation(&[mistake.to_string()], &[])),
+    };
     if query::current_state(server, false).await?.namespace(&job.namespace).is_none() {
         report.errors.push(Refusal::JobInUnknownNamespace(job.namespace.into()).to_string());
     }
@@ -41,7 +44,7 @@ pub(crate) async fn validate(server: &Server, call: &Call) -> Result {
 }
 
 pub(crate) async fn register(server: &Server, call: &Call) -> Result {
-    let Submission { job, report, options } = examine(server, call).await?;
+    let Submission { job, report, options } = examine(server, call).await??;
     if !call.subject.is_empty() && *call.subject != job.id {
         let (in_body, in_path) = (&job.id, &call.subject);
         let message = format!("the job's ID {in_body:?} does not match {in_path:?} in the path");
@@ -66,7 +69,10 @@ struct Submission {
     options: request::Register,
 }
 
-async fn examine(server: &Server, call: &Call) -> Result<Submission> {
+/// The error is for a job with a member of the wrong type, of which no more can be said.
+type Examined = std::result::Result<Submission, decamp_jobspec::Error>;
+
+async fn examine(server: &Server, call: &Call) -> Result<Examined> {
     let server = server.clone();
     call.offload(move |call| {
         let settings = server.settings();
@@ -74,7 +80,10 @@ async fn examine(server: &Server, call: &Call) -> Result<Submission> {
         if options.preserve_resources {
             return Err(Error::unsupported("PreserveResources"));
         }
-        let mut job = decamp_jobspec::complete(&options.take_job()?)?;
+        let mut job = match decamp_jobspec::complete(&options.take_job()?) {
+            Ok(job) => job,
+            Err(mistake) => return Ok(Err(mistake)),
+        };
         let in_body = Some(options.namespace.as_str()).filter(|name| !name.is_empty());
         if let Some(namespace) = call.params.text("namespace").or(in_body) {
             namespace.clone_into(&mut job.namespace);
@@ -95,7 +104,7 @@ async fn examine(server: &Server, call: &Call) -> Result<Submission> {
                 .warnings
                 .push("EvalPriority has no effect: the job's own priority counts".into());
         }
-        Ok(Submission { job, report, options })
+        Ok(Ok(Submission { job, report, options }))
     })
     .await
 }

@@ -130,6 +130,15 @@ async fn a_mistake_is_a_4xx_that_names_it_and_changes_nothing() {
 }
 
 #[tokio::test]
+async fn validation_is_a_200_even_for_a_member_of_the_wrong_type() {
+    let [agent] = Agent::cluster().await;
+    let response = agent.put("/v1/validate/job", &json!({"Job": {"Type": "cron"}})).await;
+    assert_eq!(response.status(), 200);
+    let verdict: Value = response.json().await.unwrap();
+    assert!(verdict["ValidationErrors"][0].as_str().unwrap().contains("cron"), "{verdict}");
+}
+
+#[tokio::test]
 async fn a_client_that_reads_only_after_sending_too_much_still_hears_the_limit() {
     let agent = Agent::start("alone").await;
     let body = vec![b' '; 32 << 20];
