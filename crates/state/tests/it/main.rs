@@ -1,0 +1,4 @@
+mod fixture;
+mod jobs;
+mod nodes;
+mod steps;
