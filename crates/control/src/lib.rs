@@ -5,6 +5,7 @@
 
 mod agenda;
 pub mod drain;
+pub mod garbage;
 mod health;
 mod liveness;
 

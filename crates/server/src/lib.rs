@@ -13,8 +13,9 @@ use std::time::SystemTime;
 
 pub use decamp_control::HeartbeatSettings;
 pub use decamp_control::drain::Hold;
+pub use decamp_control::garbage::Retention;
 use decamp_link::{Pool, Stream};
-use decamp_model::{NodeId, Strategy, Timestamp};
+use decamp_model::{Duration, NodeId, Strategy, Timestamp};
 use decamp_raft::Raft;
 use decamp_state::{Command, Key, Receipt, State};
 use tokio_util::task::AbortOnDropHandle;
@@ -32,6 +33,8 @@ pub struct Settings {
     pub default_drain_strategy: Strategy,
     pub job_max_count: u32,
     pub job_tracked_versions: u32,
+    pub gc_interval: Duration,
+    pub retention: Retention,
 }
 
 /// A handle. The server runs for as long as one exists.
@@ -94,6 +97,12 @@ impl Server {
         tokio::time::timeout(writer::PATIENCE, write)
             .await
             .unwrap_or(Err(Unavailable::Unconfirmed.into()))
+    }
+
+    /// Forgets all that is over, however recently. For the leader only.
+    pub async fn collect_garbage(&self) -> Result<(), WriteError> {
+        let tenure = self.shared.replica.tenure().ok_or(WriteError::NotLeader)?;
+        tenure.collect(&self.shared, &Retention::default()).await
     }
 
     /// A stream on which the node serves its own routes. For the leader only.

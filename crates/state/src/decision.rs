@@ -26,6 +26,24 @@ pub enum Decision {
         node: NodeId,
         epoch: Index,
     },
+    Collect(Garbage),
+}
+
+/// Records to forget. An index is the epoch of a job or node, or an allocation's last change.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Garbage {
+    pub jobs: Vec<(JobKey, Index)>,
+    pub allocs: Vec<(AllocId, Index)>,
+    pub evals: Vec<EvalId>,
+    pub deployments: Vec<DeploymentId>,
+    pub nodes: Vec<(NodeId, Index)>,
+}
+
+impl Garbage {
+    pub fn is_empty(&self) -> bool {
+        *self == Self::default()
+    }
 }
 
 /// One move of one job towards what is wanted of it. It happens whole or not at all.

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use decamp_model::job::JobKind;
 use decamp_model::{
-    AllocId, Allocation, ClientStatus, Deployment, DeploymentId, Evaluation, GroupSummary,
+    AllocId, Allocation, ClientStatus, Deployment, DeploymentId, EvalId, Evaluation, GroupSummary,
     IdSource, Index, JobKey, JobRecord, JobStatus, JobVersion, Node, NodeId, SpecId, Timestamp,
 };
 
@@ -107,6 +107,10 @@ impl<'a> Txn<'a> {
         }
     }
 
+    pub fn remove_alloc(&mut self, id: AllocId) {
+        self.replace_alloc(id, None);
+    }
+
     fn replace_alloc(&mut self, id: AllocId, new: Option<Arc<Allocation>>) {
         let old = replace(&mut self.state.allocs, id, new.clone());
         let change = [old.as_deref(), new.as_deref()];
@@ -154,9 +158,19 @@ impl<'a> Txn<'a> {
         (eval.create_index, eval.created_at) =
             old.as_ref().map_or((self.index, self.now), |old| (old.create_index, old.created_at));
         (eval.modify_index, eval.modified_at) = (self.index, self.now);
-        self.state.indexes.eval([old.as_deref(), Some(&eval)]);
-        self.touched.extend([Key::Evals, Key::Eval(eval.id), Key::JobEvals(eval.job.clone())]);
-        self.state.evals.insert(eval.id, Arc::new(eval));
+        self.replace_eval(eval.id, Some(Arc::new(eval)));
+    }
+
+    pub fn remove_eval(&mut self, id: EvalId) {
+        self.replace_eval(id, None);
+    }
+
+    fn replace_eval(&mut self, id: EvalId, new: Option<Arc<Evaluation>>) {
+        let old = replace(&mut self.state.evals, id, new.clone());
+        self.state.indexes.eval([old.as_deref(), new.as_deref()]);
+        if let Some(Evaluation { job, .. }) = new.or(old).as_deref() {
+            self.touched.extend([Key::Evals, Key::Eval(id), Key::JobEvals(job.clone())]);
+        }
     }
 
     pub fn put_deployment(&mut self, mut deployment: Deployment) {
@@ -169,6 +183,10 @@ impl<'a> Txn<'a> {
             change(&mut deployment);
             self.put_deployment(deployment);
         }
+    }
+
+    pub fn remove_deployment(&mut self, id: DeploymentId) {
+        self.replace_deployment(id, None);
     }
 
     fn replace_deployment(&mut self, id: DeploymentId, new: Option<Arc<Deployment>>) {

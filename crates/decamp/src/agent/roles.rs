@@ -4,7 +4,7 @@ use anyhow::{Context, Result, ensure};
 use decamp_client::{Client, GcConfig, Spawner};
 use decamp_config::Config;
 use decamp_model::Footprint;
-use decamp_server::{HeartbeatSettings, Server, Settings};
+use decamp_server::{HeartbeatSettings, Retention, Server, Settings};
 
 use super::{DataDir, VERSION};
 
@@ -22,6 +22,14 @@ pub async fn server(agent: &Config, name: &str, data_dir: &DataDir) -> Result<Op
         default_drain_strategy: config.default_drain_strategy.parse()?,
         job_max_count: config.job_max_count,
         job_tracked_versions: config.job_tracked_versions,
+        gc_interval: config.job_gc_interval,
+        retention: Retention {
+            jobs: config.job_gc_threshold,
+            evals: config.eval_gc_threshold,
+            batch_evals: config.batch_eval_gc_threshold,
+            deployments: config.deployment_gc_threshold,
+            nodes: config.node_gc_threshold,
+        },
     };
     let raft = decamp_raft::Config {
         dir: data_dir.join("server"),

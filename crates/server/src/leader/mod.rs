@@ -1,6 +1,7 @@
 //! What a server does while it leads. All of it starts afresh with each tenure, so a failover runs
 //! the everyday code.
 
+mod collect;
 mod decide;
 mod inbox;
 mod nodes;
@@ -55,7 +56,12 @@ async fn lead(shared: &Shared, term: u64) -> Result<(), WriteError> {
     shared.replica.tenure.send_replace(Some(tenure.clone()));
     tenure.inbox.add_changes([Key::Everything]);
     tracing::info!(term, "leading the cluster");
-    tokio::try_join!(tenure.decide(shared), tenure.mark_silent_nodes(shared)).map(drop)
+    tokio::try_join!(
+        tenure.decide(shared),
+        tenure.mark_silent_nodes(shared),
+        tenure.collect_now_and_then(shared)
+    )
+    .map(drop)
 }
 
 impl Tenure {

@@ -3,6 +3,7 @@
 mod allocs;
 mod deployments;
 mod drains;
+mod garbage;
 mod jobs;
 mod namespaces;
 mod nodes;
@@ -85,6 +86,10 @@ impl Txn<'_> {
             Command::Decide { decision, .. } => match decision {
                 Decision::Step(step) => self.take_step(*step),
                 Decision::FinishDrain { node, epoch } => self.finish_drain(node, epoch),
+                Decision::Collect(garbage) => {
+                    self.collect(garbage);
+                    Ok(())
+                }
                 Decision::NodeDown { node, epoch } => self.mark_down(node, epoch),
             },
         }

@@ -1,0 +1,39 @@
+//! Forgets records that are over. Each is named with the index at which it was seen, and is spared
+//! if it has changed since.
+
+use decamp_model::{Index, JobKey, JobStatus};
+
+use crate::Garbage;
+use crate::txn::Txn;
+
+impl Txn<'_> {
+    pub(super) fn collect(&mut self, garbage: Garbage) {
+        for (job, epoch) in &garbage.jobs {
+            self.collect_job(job, *epoch);
+        }
+        for (id, seen) in garbage.allocs {
+            if self.state.alloc(id).is_some_and(|alloc| alloc.modify_index == seen) {
+                self.remove_alloc(id);
+            }
+        }
+        // These have ended, and nothing that has ended begins again.
+        garbage.evals.into_iter().for_each(|id| self.remove_eval(id));
+        garbage.deployments.into_iter().for_each(|id| self.remove_deployment(id));
+        for (id, epoch) in garbage.nodes {
+            if self.state.node(id).is_some_and(|node| node.epoch == epoch) {
+                self.remove_node(id);
+            }
+        }
+    }
+
+    /// A job goes before its allocations do: without them, finished batch work would run again.
+    fn collect_job(&mut self, key: &JobKey, epoch: Index) {
+        let is_over = self
+            .state
+            .job(key)
+            .is_some_and(|job| (job.epoch, job.status) == (epoch, JobStatus::Dead));
+        if is_over && self.state.open_evals_of(key).next().is_none() {
+            self.remove_job(key);
+        }
+    }
+}
