@@ -1,0 +1,131 @@
+//! What a drain may stop and when (rules 4 and 6), when it is complete (5), and what it leaves of
+//! a node's eligibility (9).
+
+use std::collections::BTreeMap;
+
+use decamp_model::job::JobKind;
+use decamp_model::{
+    Allocation, ClientStatus, Deadline, Drain, DrainOrigin, DrainOutcome, Node, NodeId, StopReason,
+    Strategy,
+};
+use decamp_state::{Command, State};
+
+use super::{Change, Clients, Knowledge};
+use crate::{Verdict, ensure};
+
+/// The strategy by which the allocation leaves its node, if that is draining.
+pub(super) fn strategy(state: &State, alloc: &Allocation) -> Option<Strategy> {
+    let drain = state.node(alloc.node)?.drain.as_ref()?;
+    let own = state.current(&alloc.job).and_then(|it| it.job.meta.get("drain_strategy"));
+    Some(match drain.origin {
+        DrainOrigin::Shutdown => Strategy::Classic,
+        DrainOrigin::Operator => own.and_then(|name| name.parse().ok()).unwrap_or(drain.strategy),
+    })
+}
+
+pub(super) fn kind(state: &State, alloc: &Allocation) -> JobKind {
+    state.spec(alloc.spec).expect("an allocation's version is kept").job.kind
+}
+
+pub(super) fn check_stops(change: &Change<'_>, knowledge: &Knowledge) -> Verdict {
+    let before = change.before;
+    for alloc in &change.stopped {
+        let (name, node) = (alloc.name(), before.node(alloc.node));
+        if alloc.stop == Some(StopReason::Lost) {
+            ensure!(node.is_none_or(|node| !node.is_ready()), "{name} is lost on a ready node");
+        }
+        let Some(StopReason::Drained { forced }) = alloc.stop else { continue };
+        let drain = node.and_then(|node| node.drain.as_ref());
+        let drain = drain.ok_or_else(|| format!("{name} is drained from a node with no drain"))?;
+        let is_overdue = drain.force_at.is_some_and(|deadline| deadline <= knowledge.now);
+        ensure!(is_overdue || !forced, "rule 4: {name} was forced out before the deadline");
+
+        let kind = kind(before, alloc);
+        ensure!(!(kind.is_system() && drain.spec.ignore_system_jobs), "{name} was to stay");
+        match kind {
+            JobKind::Service => ensure!(
+                forced || alloc.next.is_some() || strategy(before, alloc) != Some(Strategy::Safe),
+                "a safe drain stopped {name} and placed no replacement"
+            ),
+            JobKind::Batch | JobKind::SysBatch => ensure!(forced, "{name} was not left to finish"),
+            JobKind::System => {
+                let mut others = before.allocs_on(alloc.node).filter(|other| other.is_live());
+                let is_last = others.all(|other| self::kind(before, other) == JobKind::System);
+                ensure!(is_last, "rule 4: the system job {name} did not go last");
+            }
+        }
+    }
+    Ok(())
+}
+
+pub(super) fn check_nodes(change: &Change<'_>, command: &Command, clients: &Clients) -> Verdict {
+    for node in change.after.nodes(..).filter(|node| node.modify_index == change.after.index()) {
+        let name = &node.profile.name;
+        ensure!(node.drain.is_none() || !node.is_eligible(), "{name} is draining and eligible");
+        let had = change.before.node(node.id).and_then(|old| old.drain.as_ref());
+        let Some(drain) = had.filter(|_| node.drain.is_none()) else { continue };
+        match node.last_drain.as_ref().and_then(|last| last.outcome) {
+            None => return Err(format!("rule 5: the drain of {name} ended with no outcome")),
+            Some(DrainOutcome::Canceled) => ensure!(
+                drain.origin == DrainOrigin::Shutdown
+                    || matches!(command, Command::CancelDrain { .. }),
+                "rule 9: an operator's drain of {name} was undone"
+            ),
+            Some(outcome) => check_complete(change.after, node, drain, outcome, clients)?,
+        }
+    }
+    Ok(())
+}
+
+fn check_complete(
+    state: &State,
+    node: &Node,
+    drain: &Drain,
+    outcome: DrainOutcome,
+    clients: &Clients,
+) -> Verdict {
+    let name = &node.profile.name;
+    ensure!(!node.is_eligible(), "rule 5: {name} is eligible after its drain");
+    ensure!(
+        (outcome == DrainOutcome::NodeLost) != node.is_ready()
+            && (outcome != DrainOutcome::Deadline || drain.spec.deadline != Deadline::Force),
+        "rule 5: the outcome of the drain of {name} cannot be {outcome:?}"
+    );
+    for alloc in state.allocs_on(node.id).filter(|alloc| alloc.status != ClientStatus::Lost) {
+        let stays = drain.spec.ignore_system_jobs && kind(state, alloc).is_system();
+        let runs = clients[&node.id].runs.get(&alloc.id).is_some_and(|run| run.has_processes());
+        ensure!(
+            stays || !(runs || alloc.is_live()),
+            "rule 5: the drain of {name} is complete, and {} has not ended",
+            alloc.name()
+        );
+    }
+    Ok(())
+}
+
+/// For each node that has drained itself, whether it was eligible until then.
+#[derive(Default)]
+pub(super) struct Returns(BTreeMap<NodeId, bool>);
+
+impl Returns {
+    pub fn check(&mut self, change: &Change<'_>, command: &Command) -> Verdict {
+        let is_eligible = |state: &State, id| state.node(id).is_none_or(|node| node.is_eligible());
+        match *command {
+            Command::SetDrain { node, origin: DrainOrigin::Shutdown, .. } => {
+                self.0.entry(node).or_insert(is_eligible(change.before, node));
+            }
+            // The operator's word is the last.
+            Command::SetDrain { node, .. }
+            | Command::SetEligibility { node, .. }
+            | Command::CancelDrain { node, mark_eligible: true, .. }
+            | Command::PurgeNode(node) => drop(self.0.remove(&node)),
+            Command::RegisterNode { node, leaving: false, .. } => {
+                let had = self.0.remove(&node).unwrap_or(is_eligible(change.before, node));
+                let has = is_eligible(change.after, node);
+                ensure!(had == has, "rule 9: a node came back with another eligibility");
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+}

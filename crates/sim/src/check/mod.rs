@@ -1,0 +1,106 @@
+//! The rules, as users are promised them.
+//!
+//! They are judged from the records before and after a command, and from what really runs on the
+//! machines. Nothing here asks a decider what it meant.
+
+mod budget;
+mod drains;
+mod rest;
+mod room;
+mod slots;
+
+use std::collections::BTreeMap;
+
+use decamp_control::HealthTable;
+use decamp_model::{AllocId, Allocation, ClientStatus, NodeId, Timestamp};
+use decamp_state::{Command, State};
+
+use self::budget::Budgets;
+use self::drains::Returns;
+pub(crate) use self::rest::at_rest;
+use self::slots::Slots;
+use crate::client::Client;
+use crate::log::Effect;
+use crate::{Verdict, ensure};
+
+type Clients = BTreeMap<NodeId, Client>;
+
+#[derive(Default)]
+pub(crate) struct Checker {
+    budgets: Budgets,
+    returns: Returns,
+    slots: Slots,
+}
+
+/// What the leader had been told, and what its clock said, when it decided.
+pub(crate) struct Knowledge {
+    pub health: HealthTable,
+    pub now: Timestamp,
+}
+
+/// What an accepted command did to allocations.
+struct Change<'a> {
+    before: &'a State,
+    after: &'a State,
+    placed: Vec<&'a Allocation>,
+    /// Those that were wanted, and have been told to stop.
+    stopped: Vec<&'a Allocation>,
+    /// Those that have ended.
+    ended: Vec<&'a Allocation>,
+}
+
+impl Checker {
+    pub fn command(
+        &mut self,
+        command: &Command,
+        Effect { before, after, result }: &Effect,
+        knowledge: Option<&Knowledge>,
+        clients: &Clients,
+    ) -> Verdict {
+        if let Err(refusal) = result {
+            ensure!(before == after, "a command was refused ({refusal}), but changed the state");
+            return Ok(());
+        }
+        let change = Change::between(before, after)?;
+        self.budgets.note(command, after);
+        if let Some(knowledge) = knowledge {
+            drains::check_stops(&change, knowledge)?;
+            self.budgets.check(&change, knowledge)?;
+        }
+        drains::check_nodes(&change, command, clients)?;
+        self.returns.check(&change, command)?;
+        self.slots.check(&change)?;
+        change.placed.iter().try_for_each(|alloc| room::check_placement(&change, alloc))
+    }
+
+    /// The tasks of `alloc` have just started.
+    pub fn start(&self, alloc: AllocId, state: &State, clients: &Clients) -> Verdict {
+        // A node that was given up for lost runs what it likes until it is heard again.
+        let on_record = |id| state.alloc(id).filter(|alloc| alloc.status != ClientStatus::Lost);
+        let Some(alloc) = on_record(alloc) else { return Ok(()) };
+        let runs = clients.values().flat_map(|client| &client.runs);
+        let running = runs.filter(|(_, run)| run.has_processes());
+        let running: Vec<_> = running.filter_map(|(&id, _)| Some(&**on_record(id)?)).collect();
+        self.slots.check_start(state, alloc, &running)?;
+        room::check_running(&clients[&alloc.node].profile, alloc.node, &running)
+    }
+}
+
+impl<'a> Change<'a> {
+    fn between(before: &'a State, after: &'a State) -> Verdict<Self> {
+        let (placed, stopped, ended) = Default::default();
+        let mut change = Self { before, after, placed, stopped, ended };
+        for new in after.allocs(..).filter(|alloc| alloc.modify_index == after.index()) {
+            let Some(old) = before.alloc(new.id) else {
+                change.placed.push(new);
+                continue;
+            };
+            let stays_ended = old.is_live() || old.status == new.status;
+            let stays_stopped = old.stop.is_none() || old.stop == new.stop;
+            ensure!(stays_ended && stays_stopped, "the end of {} was rewritten", new.name());
+            change.stopped.extend((old.is_wanted() && new.stop.is_some()).then_some(&**new));
+            change.ended.extend((old.is_live() && !new.is_live()).then_some(&**new));
+        }
+        Ok(change)
+    }
+}

@@ -1,0 +1,56 @@
+//! No node is overfull, no port is given twice, and nothing is placed where it may not be.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use decamp_model::job::Group;
+use decamp_model::{Allocation, Footprint, NodeId, NodeProfile};
+
+use super::Change;
+use crate::{Verdict, ensure};
+
+/// Whether the node is in the rack that the group asks for, if it asks for one.
+pub(super) fn suits(group: &Group, node: &NodeProfile) -> bool {
+    let mut racks = group.constraints.iter().filter(|constraint| constraint.operand == "=");
+    racks.all(|constraint| node.meta.get("rack") == Some(&constraint.right))
+}
+
+pub(super) fn check_placement(change: &Change<'_>, new: &Allocation) -> Verdict {
+    let (state, name, place) = (change.after, new.name(), &new.node_name);
+    let node = state.node(new.node).filter(|node| node.is_ready() && node.is_eligible());
+    let node = node.ok_or_else(|| format!("{name} is placed on {place}, which takes no work"))?;
+    let group = state.spec(new.spec).and_then(|version| version.job.group(&new.group));
+    let group = group.ok_or_else(|| format!("{name} is of no group"))?;
+    ensure!(suits(group, &node.profile), "{name} breaks its constraint on {place}");
+
+    let live: Vec<_> = state.allocs_on(node.id).filter(|alloc| alloc.is_live()).collect();
+    if group.constraints.iter().any(|constraint| constraint.operand == "distinct_hosts") {
+        let alike = live.iter().filter(|it| it.is_wanted() && it.job == new.job);
+        ensure!(alike.filter(|it| it.group == new.group).count() == 1, "{name} shares {place}");
+    }
+
+    // An allocation and the successors that wait for it here need only the largest of their rooms.
+    let (mut rooms, mut ports) = (BTreeMap::<_, Footprint>::new(), BTreeMap::new());
+    for alloc in &live {
+        let awaited = live.iter().filter(|it| alloc.awaits.contains(&it.id));
+        let first = awaited.min_by_key(|it| it.create_index).unwrap_or(alloc).id;
+        let room = rooms.entry(first).or_default();
+        *room = room.zip(alloc.footprint, u64::max);
+        for port in alloc.ports.iter().map(|port| port.value) {
+            ensure!(*ports.entry(port).or_insert(first) == first, "{place} gave {port} twice");
+        }
+    }
+    let used: Footprint = rooms.into_values().sum();
+    ensure!(used.fits_in(node.profile.capacity()), "{name} makes {place} overfull");
+    Ok(())
+}
+
+/// The same, for the tasks that really run.
+pub(super) fn check_running(profile: &NodeProfile, id: NodeId, all: &[&Allocation]) -> Verdict {
+    let (name, here) = (&profile.name, || all.iter().filter(|alloc| alloc.node == id));
+    let used: Footprint = here().map(|alloc| alloc.footprint).sum();
+    ensure!(used.fits_in(profile.capacity()), "{name} runs more than it has room for");
+    let mut bound = BTreeSet::new();
+    let mut ports = here().flat_map(|alloc| &alloc.ports);
+    ensure!(ports.all(|port| bound.insert(port.value)), "two tasks on {name} bind one port");
+    Ok(())
+}

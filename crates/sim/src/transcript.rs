@@ -1,0 +1,138 @@
+//! What happened, in lines for people. It names no id, so that it changes only with behaviour.
+
+use decamp_model::{AllocId, Allocation, Deployment, LiveHealth, Node, Timestamp};
+use decamp_state::{Command, Decision, Refusal, State};
+
+use crate::clock::START;
+use crate::log::Effect;
+
+pub(crate) struct Transcript {
+    text: String,
+    detail: Detail,
+}
+
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+enum Detail {
+    Nothing,
+    /// The script's lines and their answers.
+    Script,
+    Events,
+    /// Live health and stale decisions too.
+    Everything,
+}
+
+impl Transcript {
+    pub fn none() -> Self {
+        Self { text: String::new(), detail: Detail::Nothing }
+    }
+
+    /// Leaves out the events of setting up, until [`Self::show_events`].
+    pub fn of_scenario() -> Self {
+        Self { detail: Detail::Script, ..Self::none() }
+    }
+
+    pub fn full() -> Self {
+        Self { detail: Detail::Everything, ..Self::none() }
+    }
+
+    pub fn show_events(&mut self) {
+        self.detail = Detail::Events;
+    }
+
+    pub fn into_text(self) -> String {
+        self.text
+    }
+
+    pub fn line(&mut self, line: &str) {
+        if self.detail >= Detail::Script {
+            self.text.extend([line, "\n"]);
+        }
+    }
+
+    pub fn event(&mut self, now: Timestamp, event: impl FnOnce() -> String) {
+        if self.detail >= Detail::Events {
+            let seconds = (now - START).to_std().as_secs_f64();
+            self.line(&format!("{seconds:7.1}s  {}", event()));
+        }
+    }
+
+    pub fn health(&mut self, now: Timestamp, state: &State, alloc: AllocId, health: LiveHealth) {
+        if let Some(alloc) = state.alloc(alloc).filter(|_| self.detail == Detail::Everything) {
+            self.event(now, || format!("({} is {health:?})", label(state, alloc)));
+        }
+    }
+
+    pub fn effect(&mut self, now: Timestamp, command: &Command, effect: &Effect) {
+        if self.detail < Detail::Events {
+            return;
+        }
+        let Effect { before, after, result } = effect;
+        let mut events = Vec::new();
+        match (result, command) {
+            (Err(Refusal::Stale), _) if self.detail < Detail::Everything => {}
+            (Err(_), Command::Decide { decision: Decision::Step(step), .. }) => {
+                events.push(format!("(a step of {} is stale)", step.job.id));
+            }
+            (Err(refusal), _) => events.push(format!("refused: {refusal}")),
+            (Ok(_), _) => {}
+        }
+        for node in after.nodes(..) {
+            let (was, is) = (before.node(node.id).map(|old| of_node(old)), of_node(node));
+            events.extend((was.as_ref() != Some(&is)).then_some(is));
+        }
+        for new in after.deployments(..) {
+            let was = before.deployment(new.id).map(|old| of_deployment(before, old));
+            let is = of_deployment(after, new);
+            events.extend((was.as_ref() != Some(&is)).then_some(is));
+        }
+        let mut allocs: Vec<_> =
+            after.allocs(..).filter(|alloc| alloc.modify_index > before.index()).collect();
+        allocs.sort_by_key(|it| (it.create_index, it.name(), &it.node_name));
+        for alloc in allocs {
+            let news = of_alloc(after, before.alloc(alloc.id).map(|old| &**old), alloc).join(", ");
+            events.extend((!news.is_empty()).then(|| format!("{}: {news}", label(after, alloc))));
+        }
+        events.into_iter().for_each(|event| self.event(now, || event));
+    }
+}
+
+/// As `web[0] v1 on n2`, with the group's name where the job has several.
+pub(crate) fn label(state: &State, alloc: &Allocation) -> String {
+    let version = state.spec(alloc.spec).map_or(0, |version| version.number);
+    format!("{} v{version} on {}", alloc.name().replace(".g[", "["), alloc.node_name)
+}
+
+fn of_node(node: &Node) -> String {
+    let drain = match node.last_drain.as_ref().map(|last| last.outcome) {
+        None => String::new(),
+        Some(None) => ", draining".to_owned(),
+        Some(Some(outcome)) => format!(", last drain {outcome:?}"),
+    };
+    format!("{}: {:?}, {:?}{drain}", node.profile.name, node.status, node.eligibility)
+}
+
+fn of_deployment(state: &State, deployment: &Deployment) -> String {
+    let version = state.spec(deployment.spec).map_or(0, |version| version.number);
+    let canaries = if deployment.needs_promotion() { ", unpromoted" } else { "" };
+    format!("deployment of {} v{version}: {:?}{canaries}", deployment.job.id, deployment.status)
+}
+
+fn of_alloc(state: &State, old: Option<&Allocation>, new: &Allocation) -> Vec<String> {
+    let Some(old) = old else {
+        let previous = new.previous.and_then(|id| state.alloc(id));
+        let news = [
+            Some(if new.canary { "placed as a canary" } else { "placed" }.to_owned()),
+            previous.map(|previous| format!("follows the one on {}", previous.node_name)),
+            (!new.awaits.is_empty()).then(|| "waits for it".to_owned()),
+        ];
+        return news.into_iter().flatten().collect();
+    };
+    let verdict = new.verdict.filter(|_| old.verdict != new.verdict);
+    let news = [
+        (old.spec != new.spec).then(|| "updated in place".to_owned()),
+        new.stop.filter(|_| old.stop.is_none()).map(|reason| format!("stop ({reason:?})")),
+        (old.status != new.status).then(|| format!("{:?}", new.status).to_lowercase()),
+        verdict.map(|it| if it.healthy { "healthy" } else { "unhealthy" }.to_owned()),
+    ];
+    news.into_iter().flatten().collect()
+}
