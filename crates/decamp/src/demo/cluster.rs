@@ -142,7 +142,7 @@ impl Cluster {
 /// Includes whatever was submitted under `-keep`.
 async fn stop_all_jobs(client: &Client) -> Result<()> {
     let client = client.clone().with_namespace("*");
-    let request = StopRequest::new().skip_shutdown_delay(true);
+    let request = StopRequest::new();
     for job in client.jobs().list(&QueryOptions::new()).await?.value {
         client
             .jobs()
