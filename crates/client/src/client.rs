@@ -12,7 +12,7 @@ use decamp_host::{HostStats, Sampler};
 use decamp_link::{Purpose, Stream};
 use decamp_model::{AllocId, DrainSpec, Name, NodeId, TaskState};
 use parking_lot::Mutex;
-use tokio::sync::Notify;
+use tokio::sync::{Notify, watch};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
@@ -55,12 +55,12 @@ impl Client {
         let uplink = Arc::new(Uplink::new(&config.servers, &contact.servers));
         let inherited = profile::inherited_environment(&config.env_denylist);
         let node = Arc::new(Node {
-            facts: NodeFacts {
+            facts: watch::Sender::new(Arc::new(NodeFacts {
                 id: identity.node,
                 region: config.region.clone(),
                 profile,
                 inherited,
-            },
+            })),
             config,
             clock: Clock::resume(latest),
             store,
@@ -79,11 +79,12 @@ impl Client {
         }
         node.spawn(Session::new(node.clone(), uplink.clone(), identity, contact).run());
         node.spawn(gc::run(node.clone()));
+        node.spawn(profile::keep_current(node.clone()));
         Ok(Self { node, uplink, sampler: Arc::new(Mutex::new(sampler)) })
     }
 
     pub fn node_id(&self) -> NodeId {
-        self.node.facts.id
+        self.node.facts().id
     }
 
     /// The configured and the learned ones, starting with the one in use.

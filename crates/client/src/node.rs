@@ -1,9 +1,11 @@
 //! What all parts of a client share.
 
+use std::sync::Arc;
+
 use decamp_drivers::Spawner;
 use decamp_model::AllocId;
 use parking_lot::Mutex;
-use tokio::sync::{Notify, Semaphore};
+use tokio::sync::{Notify, Semaphore, watch};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
@@ -15,7 +17,8 @@ use crate::table::Table;
 
 pub struct Node {
     pub config: Config,
-    pub facts: NodeFacts,
+    /// Replaced when the machine changes.
+    pub facts: watch::Sender<Arc<NodeFacts>>,
     pub clock: Clock,
     pub store: Store,
     pub spawner: Spawner,
@@ -36,6 +39,10 @@ pub struct Node {
 }
 
 impl Node {
+    pub fn facts(&self) -> Arc<NodeFacts> {
+        self.facts.borrow().clone()
+    }
+
     pub fn dir(&self, id: AllocId) -> AllocDir {
         AllocDir::new(&self.config.alloc_dir, id)
     }

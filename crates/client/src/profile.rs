@@ -1,17 +1,66 @@
 //! What the node says about itself.
 
 use std::collections::BTreeMap;
+use std::io;
 use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
 
 use decamp_drivers::{Signal, raw_exec};
 use decamp_host::Settings;
 use decamp_model::{DriverInfo, Footprint, NodeNetwork, NodeProfile};
 
 use crate::clock::wall;
+use crate::node::Node;
 use crate::{Config, Error};
 
 /// The release whose behaviour Decamp offers. Jobs and tools test `nomad.version`.
 const NOMAD_VERSION: &str = "1.11.3";
+const LOOK_EVERY: Duration = Duration::from_secs(60);
+
+/// Notices changes to the machine. The session passes them on, and new tasks see them.
+pub async fn keep_current(node: Arc<Node>) {
+    loop {
+        tokio::time::sleep(LOOK_EVERY).await;
+        let own = node.clone();
+        let look = move || detect(&own.config, &own.config.alloc_dir).map_err(io::Error::other);
+        match node.chores.run(look).await {
+            Ok(found) => {
+                let known = node.facts();
+                let profile = without_noise(&known.profile, found);
+                if profile != known.profile {
+                    tracing::info!("this machine has changed; telling the servers");
+                    node.facts.send_modify(|facts| Arc::make_mut(facts).profile = profile);
+                }
+            }
+            Err(error) => tracing::warn!("cannot check this machine for changes: {error}"),
+        }
+    }
+}
+
+/// Keeps the known figures where the new ones only waver, as each change costs the servers a write:
+/// a processor's speed can follow its load, and a pooled file system's size its neighbours.
+fn without_noise(known: &NodeProfile, mut found: NodeProfile) -> NodeProfile {
+    let mut steady = Vec::new();
+    if found.cores == known.cores {
+        found.total.cpu_mhz = known.total.cpu_mhz;
+        steady.extend(["cpu.frequency", "cpu.totalcompute", "cpu.usablecompute"]);
+    }
+    if found.total.disk_mb.abs_diff(known.total.disk_mb) <= known.total.disk_mb / 20 {
+        found.total.disk_mb = known.total.disk_mb;
+        steady.push("unique.storage.bytestotal");
+    }
+    let kept = steady.into_iter().filter_map(|name| known.attributes.get_key_value(name));
+    found.attributes.extend(kept.map(|(name, value)| (name.clone(), value.clone())));
+    for (name, driver) in &mut found.drivers {
+        if let Some(old) = known.drivers.get(name)
+            && *old == (DriverInfo { updated_at: old.updated_at, ..driver.clone() })
+        {
+            driver.updated_at = old.updated_at;
+        }
+    }
+    found
+}
 
 pub fn detect(config: &Config, alloc_dir: &Path) -> Result<NodeProfile, Error> {
     let settings = Settings {
@@ -84,6 +133,25 @@ fn matches(pattern: &str, name: &str) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn only_a_real_change_to_the_machine_counts() {
+        let machine = |cores, cpu_mhz, disk_mb, healthy| NodeProfile {
+            cores,
+            total: Footprint { cpu_mhz, memory_mb: 1024, disk_mb },
+            attributes: [("cpu.totalcompute".into(), cpu_mhz.to_string())].into(),
+            drivers: [(
+                "d".into(),
+                DriverInfo { healthy, updated_at: wall(), ..Default::default() },
+            )]
+            .into(),
+            ..Default::default()
+        };
+        let known = machine(2, 4000, 1000, true);
+        assert_eq!(without_noise(&known, machine(2, 4400, 990, true)), known);
+        let changed = machine(4, 8000, 2000, false);
+        assert_eq!(without_noise(&known, changed.clone()), changed);
+    }
 
     #[test]
     fn tasks_inherit_all_but_the_denied_variables() {

@@ -12,7 +12,7 @@ use super::dirs::AllocDir;
 type Vars = BTreeMap<String, String>;
 
 /// What a job can learn about its node.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct NodeFacts {
     pub id: NodeId,
     pub region: String,

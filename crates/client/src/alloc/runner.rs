@@ -16,7 +16,7 @@ use futures_util::{FutureExt, StreamExt};
 use tokio::sync::watch;
 
 use super::checks::{Checks, Ticket};
-use super::env::Context;
+use super::env::{Context, NodeFacts};
 use super::lifecycle::{Outcome, Role};
 use super::record::{Circumstances, Record, Stored};
 use super::services::{self, Offer};
@@ -250,12 +250,12 @@ impl Runner {
         if self.stored.as_ref().is_some_and(|(record, _)| *record == self.record) {
             return Ok(());
         }
-        let store = &self.node.store;
+        let (store, facts) = (&self.node.store, self.node.facts());
         let stored = if report.status.is_terminal() {
             Stored::Ended(Cow::Borrowed(report))
         } else {
             store.keep_spec(&self.assignment.version)?;
-            let boot_id = Cow::from(&self.node.facts.profile.boot_id);
+            let boot_id = Cow::from(&facts.profile.boot_id);
             Stored::Live { record: Box::new(Cow::Borrowed(&self.record)), at, boot_id }
         };
         store.alloc(self.id()).save(&stored)?;
@@ -322,8 +322,8 @@ impl Runner {
         let name = self.record.tasks[task].name.clone();
         let state_dir = node.store.run_dir(self.id(), task, self.record.tasks[task].run);
         self.begin(async move {
-            let dir = node.dir(assignment.order.id);
-            let context = context(&node, &assignment, &dir);
+            let (facts, dir) = (node.facts(), node.dir(assignment.order.id));
+            let context = context(&facts, &assignment, &dir);
             Some(match launch::start(&node, context, context.group.task(&name)?, state_dir).await {
                 Ok(process) => Event::Started(task, process),
                 Err(misfire) => Event::RunEnded(task, End::Misfired(misfire)),
@@ -345,11 +345,11 @@ fn now(node: &Node) -> Now {
     Now { moment: node.clock.now(), wall: wall(), jitter: fastrand::f64() }
 }
 
-fn context<'a>(node: &'a Node, assignment: &'a Assignment, dir: &'a AllocDir) -> Context<'a> {
+fn context<'a>(node: &'a NodeFacts, assignment: &'a Assignment, dir: &'a AllocDir) -> Context<'a> {
     let (job, group, order) = (assignment.job(), assignment.group(), &assignment.order);
-    Context { node: &node.facts, job, group, order, dir }
+    Context { node, job, group, order, dir }
 }
 
 fn offers(node: &Node, assignment: &Assignment) -> Vec<Offer> {
-    services::resolve(context(node, assignment, &node.dir(assignment.order.id)))
+    services::resolve(context(&node.facts(), assignment, &node.dir(assignment.order.id)))
 }

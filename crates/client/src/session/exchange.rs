@@ -7,10 +7,11 @@ use std::sync::Arc;
 use decamp_link::{Connection, Purpose, Receiver, Sender};
 use decamp_model::{AllocId, JobVersion, SpecId};
 use decamp_protocol::{Hello, Orders, Pulse, ToNode, ToServer, VERSIONS, Welcome};
+use tokio::sync::watch;
 use tokio::time::{Instant, sleep_until, timeout};
 
 use super::{PATIENCE, Parting, Session};
-use crate::alloc::Assignment;
+use crate::alloc::{Assignment, NodeFacts};
 use crate::table::Receipt;
 
 /// What lasts only as long as the stream.
@@ -18,6 +19,8 @@ struct Exchange {
     connection: Connection,
     sender: Sender<ToServer>,
     receiver: Receiver<ToNode>,
+    /// Marks what the server has been told of the node.
+    facts: watch::Receiver<Arc<NodeFacts>>,
     /// When to send a heartbeat or, if one is out, when to give up on its answer.
     heartbeat_at: Instant,
     heartbeat_is_out: bool,
@@ -51,6 +54,7 @@ impl Session {
             connection,
             sender,
             receiver,
+            facts: self.node.facts.subscribe(),
             heartbeat_at: Instant::now(),
             heartbeat_is_out: false,
             unanswered: None,
@@ -77,14 +81,15 @@ impl Session {
 
     async fn greet(&mut self, exchange: &mut Exchange) -> Result<Welcome, Parting> {
         self.streams += 1;
+        let facts = exchange.facts.borrow_and_update().clone();
         let hello = Hello {
             versions: VERSIONS,
             cluster: self.identity.cluster,
-            region: self.node.facts.region.clone(),
+            region: facts.region.clone(),
             node: self.identity.node,
             secret: self.identity.secret.clone(),
             session: decamp_protocol::Session { start: self.identity.starts, stream: self.streams },
-            profile: self.node.facts.profile.clone(),
+            profile: facts.profile.clone(),
             leaving: self.uplink.leaving.borrow().is_some(),
         };
         exchange.send(ToServer::Hello(Box::new(hello))).await?;
@@ -137,6 +142,10 @@ impl Session {
                     if let Some(spec) = spec {
                         exchange.send(ToServer::DrainSelf(spec)).await?;
                     }
+                }
+                Ok(()) = exchange.facts.changed() => {
+                    let profile = exchange.facts.borrow_and_update().profile.clone();
+                    exchange.send(ToServer::Profile(Box::new(profile))).await?;
                 }
                 () = sleep_until(exchange.heartbeat_at) => {
                     if exchange.heartbeat_is_out {
