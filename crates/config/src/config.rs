@@ -113,8 +113,6 @@ pub struct ServerConfig {
     pub raft_multiplier: u32,
     pub raft_snapshot_threshold: u64,
     pub raft_trailing_logs: u64,
-    #[serde(serialize_with = "shape::text")]
-    pub raft_snapshot_interval: Duration,
 }
 
 /// The serf addresses of other servers, as `host:port`. The host may be a name.

@@ -108,7 +108,6 @@ fn server(s: &Settings, dev: bool) -> Result<ServerConfig, Error> {
             .whole("server.raft_snapshot_threshold", 1..=*AMOUNT.end())?
             .unwrap_or(8192),
         raft_trailing_logs: s.whole("server.raft_trailing_logs", AMOUNT)?.unwrap_or(10_240),
-        raft_snapshot_interval: seconds("server.raft_snapshot_interval", 120)?,
     })
 }
 

@@ -2,6 +2,7 @@
 
 use decamp_hcl::{Attribute, Block, Body, Diagnostic, Source, Span, TypeError, Value as Hcl};
 use decamp_model::Duration;
+use decamp_model::job::Job;
 use serde_json::{Value, json};
 
 use crate::schema::{self, Member, Object, Schema, Shape, Unset};
@@ -19,6 +20,20 @@ pub fn draft(source: &Source, file: &Body) -> Result<Value, Diagnostic> {
         [job] => Decoder { source }.block(job, &schema::JOB),
         [_, second, ..] => Err(source.error(second.name_span, "a file may hold only one job")),
     }
+}
+
+/// A draft whose values all fit the job's types.
+pub fn checked_draft(source: &Source, file: &Body) -> Result<Value, Diagnostic> {
+    let draft = draft(source, file)?;
+    let Err(error) = decamp_json::from_value::<Job>(&draft) else { return Ok(draft) };
+    let job = &file.blocks[0]; // the draft came from it
+    let fails = |part: Value| {
+        decamp_json::from_value::<Job>(&part).is_err_and(|it| it.cause() == error.cause())
+    };
+    Err(match (Decoder { source }).culprit(job, &schema::JOB, &fails) {
+        Some(it) => source.error(it.value_span, format!("{}: {}", it.name, error.cause())),
+        None => source.error(job.name_span, error.to_string()),
+    })
 }
 
 struct Decoder<'a> {
@@ -48,6 +63,39 @@ impl Decoder<'_> {
         }
         self.fill_unset(&mut object, block, schema)?;
         Ok(object.into())
+    }
+
+    /// The first attribute that `fails` when it is all that its block holds.
+    fn culprit<'b>(
+        &self,
+        block: &'b Block,
+        schema: &Schema,
+        fails: &dyn Fn(Value) -> bool,
+    ) -> Option<&'b Attribute> {
+        let member = |name: &str| schema.members.iter().find(|member| member.hcl == name);
+        let own = block.body.attributes.iter().find(|attribute| {
+            member(&attribute.name).is_some_and(|&Member { json, shape, .. }| {
+                self.attribute(attribute, shape).is_ok_and(|value| fails(json!({json: value})))
+            })
+        });
+        own.or_else(|| {
+            block.body.blocks.iter().find_map(|inner| {
+                let &Member { json, shape, .. } = member(&inner.name)?;
+                let (Shape::Block(schema) | Shape::Blocks(schema) | Shape::Keyed(schema)) = shape
+                else {
+                    return None;
+                };
+                let nest = |part: Value| match shape {
+                    Shape::Blocks(_) if json == "task" => {
+                        json!({"TaskGroups": [{"Tasks": [part]}]})
+                    }
+                    Shape::Blocks(_) => json!({json: [part]}),
+                    Shape::Keyed(_) => json!({json: {"label": part}}),
+                    _ => json!({json: part}),
+                };
+                self.culprit(inner, schema, &|part| fails(nest(part)))
+            })
+        })
     }
 
     fn member<'s>(

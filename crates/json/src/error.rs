@@ -40,6 +40,11 @@ impl Error {
         self.position
     }
 
+    /// What is wrong, without the member's path.
+    pub fn cause(&self) -> &str {
+        &self.cause
+    }
+
     /// Says that the value at fault lies within the member `name`.
     #[must_use]
     pub fn in_member(self, name: &str) -> Self {

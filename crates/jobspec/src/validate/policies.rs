@@ -23,6 +23,9 @@ pub fn check(c: &mut Checker<'_>, kind: JobKind, group: &Group) {
 
     if let Some(update) = update {
         check_update(c, update);
+        if kind == JobKind::System {
+            check_system_update(c, update);
+        }
         let (at_once, count) = (update.max_parallel, group.count);
         c.advise(
             kind != JobKind::Service || count == 0 || at_once <= count,
@@ -60,6 +63,16 @@ fn check_update(c: &mut Checker<'_>, update: &UpdateStrategy) {
         ),
     );
     c.require(!update.auto_promote || update.canary > 0, "update auto_promote needs a canary");
+}
+
+/// A system job is updated without a deployment, so nothing promotes or reverts it.
+fn check_system_update(c: &mut Checker<'_>, update: &UpdateStrategy) {
+    c.require(update.canary == 0, "Decamp does not support canaries in a system job");
+    c.require(
+        update.health_check != HealthCheck::Manual,
+        "Decamp does not support manual health in a system job",
+    );
+    c.advise(!update.auto_revert, "update auto_revert has no effect in a system job");
 }
 
 fn check_migrate(c: &mut Checker<'_>, migrate: &MigrateStrategy) {

@@ -1,4 +1,4 @@
-use decamp_jobspec::{ParseOptions, complete, parse};
+use decamp_jobspec::{ParseOptions, complete, parse, parse_checked};
 use serde_json::json;
 
 use crate::{BEYOND, SHOP, draft, file, job};
@@ -74,6 +74,22 @@ fn a_mistake_names_its_file_line_and_cause() {
         let text = complaint("a.hcl", &file("", mistake, ""));
         assert!(text.starts_with(&format!("a.hcl:{line}:")) && text.contains(cause), "{text}");
     }
+}
+
+#[test]
+fn a_value_that_no_job_can_hold_names_its_line() {
+    let checked = |text: &str| parse_checked("a.hcl", text, &ParseOptions::default());
+    for (text, line, cause) in [
+        (file(r#"type = "servce""#, "", ""), 2, "type: expected one of"),
+        (file("priority = -1", "count = -1", ""), 4, "count: "),
+        (file("", r#"restart { mode = "stop" }"#, ""), 4, "mode: expected one of"),
+        (file("", r#"network {;port "a" { static = 70000 };}"#, ""), 5, "static: "),
+        (file(r#"task "alone" {;resources { cpu = -1 };}"#, "", ""), 3, "cpu: "),
+    ] {
+        let text = checked(&text).unwrap_err().to_string();
+        assert!(text.starts_with(&format!("a.hcl:{line}:")) && text.contains(cause), "{text}");
+    }
+    assert_eq!(checked(BEYOND).unwrap(), draft(BEYOND));
 }
 
 #[test]

@@ -146,6 +146,14 @@ fn a_setting_without_effect_gets_a_warning() {
 }
 
 #[test]
+fn a_system_job_is_promised_nothing_that_needs_a_deployment() {
+    let text = file("type = \"system\"", "update {;canary = 1;auto_revert = true;}", "");
+    let Report { errors, warnings } = validate(&job(&text), &Limits::default());
+    assert_eq!(errors, [r#"group "g": Decamp does not support canaries in a system job"#]);
+    assert_eq!(warnings, [r#"group "g": update auto_revert has no effect in a system job"#]);
+}
+
+#[test]
 fn the_report_on_a_hopeless_job_stays_short() {
     let mut job = job(&file("", "", ""));
     job.groups[0].tasks[0].driver = "x".repeat(10_000);

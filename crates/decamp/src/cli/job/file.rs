@@ -9,6 +9,8 @@ use serde_json::Value;
 
 use crate::cli::flags;
 
+type Parser = fn(&str, &str, &ParseOptions) -> Result<Value, decamp_jobspec::Error>;
+
 #[derive(clap::Args)]
 pub struct JobFile {
     /// The job file, or `-` for standard input
@@ -29,7 +31,7 @@ pub struct JobFile {
 
 impl JobFile {
     /// The job as the API takes it, holding only what the file says.
-    pub fn read(&self) -> Result<Value> {
+    pub fn read(&self, parse: Parser) -> Result<Value> {
         let source = if self.file == Path::new("-") {
             Source::new(
                 "<stdin>",
@@ -60,7 +62,7 @@ impl JobFile {
             allow_undeclared: !self.hcl2_strict,
             base_dir: Some(directory.unwrap_or(Path::new(".")).to_owned()),
         };
-        Ok(decamp_jobspec::parse(source.name(), source.text(), &options)?)
+        Ok(parse(source.name(), source.text(), &options)?)
     }
 }
 

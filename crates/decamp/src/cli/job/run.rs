@@ -39,11 +39,11 @@ pub struct Args {
 }
 
 pub async fn run(args: Args) -> Result<ExitCode> {
-    let spec = args.file.read()?;
     if args.output {
-        output::json(&json!({"Job": spec}));
+        output::json(&json!({"Job": args.file.read(decamp_jobspec::parse)?}));
         return Ok(ExitCode::SUCCESS);
     }
+    let spec = args.file.read(decamp_jobspec::parse_checked)?;
 
     // What the file says wins over flags and variables.
     let mut client = args.connection.client()?;

@@ -27,6 +27,9 @@ pub struct Args {
     /// Show only the node's basic facts
     #[arg(long)]
     short: bool,
+    /// Show the load on each processor and disk too
+    #[arg(long, conflicts_with = "short")]
+    stats: bool,
     #[command(flatten)]
     detail: Detail,
     #[command(flatten)]
@@ -54,7 +57,15 @@ struct Listing {
 
 impl Args {
     pub fn new(node: NodeChoice, json: bool, detail: Detail, connection: Connection) -> Self {
-        Self { node, json, short: false, detail, listing: Listing::default(), connection }
+        Self {
+            node,
+            json,
+            short: false,
+            stats: false,
+            detail,
+            listing: Listing::default(),
+            connection,
+        }
     }
 }
 
@@ -67,6 +78,7 @@ pub async fn run(args: Args) -> Result<ExitCode> {
         );
         show(&client, &args.node.find(&client).await?.id, &args).await?;
     } else {
+        ensure!(!args.stats, "-stats needs a node, or -self");
         list(&client, &args).await?;
     }
     Ok(ExitCode::SUCCESS)
@@ -123,7 +135,12 @@ async fn show(client: &Client, id: &str, args: &Args) -> Result<()> {
     show_allocated(&node, &allocs);
     if node.status == NodeStatus::Ready {
         match client.clone().with_timeout(STATS_TIMEOUT).nodes().stats(id, &now).await {
-            Ok(stats) => show_load(&node, &stats),
+            Ok(stats) => {
+                show_load(&node, &stats);
+                if args.stats {
+                    show_devices(&stats);
+                }
+            }
             Err(error) => output::complain(&format!("\nCannot read the host's load: {error}")),
         }
     }
@@ -213,6 +230,25 @@ fn show_allocated(node: &Node, allocs: &[Allocation]) {
         &format!("{disk}/{}", format::mebibytes(all.disk_mb.saturating_sub(kept.disk_mb))),
         &alive.len(),
     ]);
+    table.print();
+}
+
+fn show_devices(stats: &HostStats) {
+    let percent = |share: f64| format!("{share:.1}%");
+    output::heading("CPU Stats");
+    let mut table = Table::new(&["CPU", "User", "System", "Idle"]);
+    for cpu in &stats.cpus {
+        table.row(&[&cpu.name, &percent(cpu.user), &percent(cpu.system), &percent(cpu.idle)]);
+    }
+    table.print();
+
+    output::heading("Disk Stats");
+    let mut table = Table::new(&["Device", "Mount Point", "Size", "Available", "Used", "Inodes"]);
+    for disk in &stats.disks {
+        let [size, available] = [disk.size, disk.available].map(format::bytes);
+        let [used, inodes] = [disk.used_percent, disk.inodes_used_percent].map(percent);
+        table.row(&[&disk.device, &disk.mountpoint, &size, &available, &used, &inodes]);
+    }
     table.print();
 }
 
