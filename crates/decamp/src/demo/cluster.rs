@@ -26,6 +26,8 @@ const POLL_EVERY: Duration = Duration::from_millis(20);
 pub struct Cluster {
     program: PathBuf,
     first_port: u16,
+    /// Keeps other demos out of these ports, most of which are bound only later.
+    _claim: TcpListener,
     agents: Vec<(String, Child)>,
     /// Set once jobs can be submitted.
     client: Option<Client>,
@@ -35,9 +37,11 @@ pub struct Cluster {
 impl Cluster {
     /// Finds ports and makes the directory. `program` will run the agents.
     pub fn prepare(program: &Path) -> Result<Self> {
+        let (first_port, claim) = claim_ports(BLOCK * (CLIENTS + 1))?;
         Ok(Self {
             program: program.to_owned(),
-            first_port: free_ports(BLOCK * (CLIENTS + 1))?,
+            first_port,
+            _claim: claim,
             agents: Vec::new(),
             client: None,
             home: TempDir::with_prefix("decamp-demo-")
@@ -175,12 +179,15 @@ fn can_run_tasks(node: &NodeListing) -> bool {
     node.status == NodeStatus::Ready && node.drivers.get("raw_exec").is_some_and(|it| it.healthy)
 }
 
-/// The first of `count` free ports in a row, below those that outgoing connections are given.
-fn free_ports(count: u16) -> Result<u16> {
-    let is_free = |port| TcpListener::bind((Ipv4Addr::LOCALHOST, port)).is_ok();
-    std::iter::repeat_with(|| fastrand::u16(20_000..32_000))
+/// The first of `count` free ports in a row, below those that outgoing connections are given, and a
+/// listener on the port after them. Rows start on a grid, so two demos never share part of one.
+fn claim_ports(count: u16) -> Result<(u16, TcpListener)> {
+    let bind = |port| TcpListener::bind((Ipv4Addr::LOCALHOST, port)).ok();
+    let stride = count + 1;
+    std::iter::repeat_with(|| 20_000 + stride * fastrand::u16(..12_000 / stride))
         .take(100)
-        .find(|&first| (first..first + count).all(is_free))
+        .filter_map(|first| Some((first, bind(first + count)?)))
+        .find(|&(first, _)| (first..first + count).all(|port| bind(port).is_some()))
         .with_context(|| format!("found no {count} free ports in a row on 127.0.0.1"))
 }
 
