@@ -46,10 +46,11 @@ impl Agenda {
                 }
                 Key::Node(node) => {
                     self.nodes.insert(node);
-                    state
-                        .allocs_on(node)
-                        .filter(|a| a.is_live())
-                        .for_each(|a| self.add(state, &a.job));
+                    let here = state.allocs_on(node).filter(|a| a.is_live()).map(|a| &a.job);
+                    // A system job that had no room on this node may have stopped asking for any.
+                    let is_blocked = |job: &&JobKey| state.open_evals_of(job).next().is_some();
+                    let blocked = state.system_jobs().filter(is_blocked);
+                    here.chain(blocked).for_each(|job| self.add(state, job));
                 }
                 Key::NodeAllocs(node) if state.node(node).is_some_and(|it| it.drain.is_some()) => {
                     self.nodes.insert(node);

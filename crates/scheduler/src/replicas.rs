@@ -119,11 +119,11 @@ impl<'a> Pool<'a> {
     }
 
     /// Whether it counts against the deployment's `max_parallel`: as a member that has yet to
-    /// prove healthy, or as a move that a drain has in flight.
+    /// prove healthy, or as a move that a drain or an earlier deployment has in flight.
     fn awaits_health(&self, alloc: &Allocation) -> bool {
         match alloc.deployment {
-            Some(id) => self.joins() == Some(id) && !alloc.is_healthy(),
-            None => alloc.previous.is_some() && alloc.verdict.is_none(),
+            Some(id) if self.joins() == Some(id) => !alloc.is_healthy(),
+            _ => alloc.previous.is_some() && alloc.verdict.is_none(),
         }
     }
 
@@ -194,20 +194,23 @@ impl<'a> Pool<'a> {
         for alloc in gentle {
             if draft.has_space() {
                 draft.update(alloc, self.version.id, self.joins());
-                self.in_flight += u32::from(self.joins().is_some());
+                self.in_flight += u32::from(self.joins().is_some() && !self.awaits_health(alloc));
             }
         }
 
         // Replacing one that is unwell costs the service least.
-        rest.sort_by_key(|alloc| (alloc.is_healthy(), alloc.slot));
+        rest.sort_by_key(|alloc| (!self.awaits_health(alloc), alloc.is_healthy(), alloc.slot));
         let gradual = rollout::gradual(self.group).filter(|_| self.deployment.is_some());
         let most = gradual.map_or(u32::MAX, |update| update.max_parallel);
         for alloc in rest {
-            if self.is_halted() || self.in_flight >= most || !draft.has_space() {
+            // One that is in flight already hands its turn on, so a rollback waits for no verdict.
+            let has_turn = self.awaits_health(alloc);
+            if self.is_halted() || (!has_turn && self.in_flight >= most) || !draft.has_space() {
                 return;
             }
             let newcomer = self.newcomer(alloc.slot, Some(alloc), Cause::Update);
-            self.fill(draft, newcomer, Some(StopReason::Updated));
+            let placed = self.fill(draft, newcomer, Some(StopReason::Updated));
+            self.in_flight -= u32::from(placed && has_turn);
         }
     }
 
