@@ -20,13 +20,13 @@ pub(super) struct Budget<'a> {
     now: Timestamp,
     pub count: u32,
     pub migrate: MigrateStrategy,
-    /// All of the group's allocations that have not been replaced.
+    /// The holder of each slot, or its last one.
     pub members: Vec<&'a Allocation>,
     /// Those that leave in this plan.
     pub spent: Vec<AllocId>,
     pub serving: u32,
     /// Those that the `classic` strategy takes to be available.
-    judged: u32,
+    pub judged: u32,
     in_flight: u32,
 }
 
@@ -47,47 +47,25 @@ impl<'a> Budget<'a> {
         group: &Group,
         now: Timestamp,
     ) -> Self {
-        let members = state.allocs_of(job).filter(|it| it.group == group.name && it.next.is_none());
         let mut budget = Self {
             state,
             health,
             now,
             count: group.count,
             migrate: group.migrate.clone().unwrap_or_default(),
-            members: members.map(|alloc| &**alloc).collect(),
+            members: holders(state, job, group),
             spent: Vec::new(),
             serving: 0,
             judged: 0,
             in_flight: 0,
         };
-        // One that the scheduler is about to stop anyway cannot be counted on.
-        let lasting = |alloc: &&Allocation| budget.lasts(alloc, job);
-        let mut slots = BTreeMap::<_, &Allocation>::new();
-        for alloc in budget.members.iter().copied().filter(lasting) {
-            let holder = slots.entry((alloc.canary, alloc.slot)).or_insert(alloc);
-            if (alloc.spec, alloc.create_index) > (holder.spec, holder.create_index) {
-                *holder = alloc;
-            }
-        }
-        for alloc in slots.into_values() {
+        let is_heard = |alloc: &Allocation| state.node(alloc.node).is_some_and(|it| it.is_ready());
+        for alloc in budget.members.iter().filter(|alloc| alloc.is_wanted() && is_heard(alloc)) {
             budget.serving += u32::from(health.is_serving(alloc));
             budget.judged += u32::from(budget.is_judged(alloc));
             budget.in_flight += u32::from(budget.is_in_flight(alloc));
         }
         budget
-    }
-
-    fn lasts(&self, alloc: &Allocation, job: &JobKey) -> bool {
-        let has_slot = if alloc.canary {
-            let deployment = self.state.latest_deployment(job);
-            deployment.is_some_and(|it| it.is_active() && alloc.deployment == Some(it.id))
-        } else {
-            alloc.slot < self.count
-        };
-        alloc.is_wanted()
-            && has_slot
-            && self.state.job(job).is_some_and(|job| job.create_index <= alloc.spec.0)
-            && self.state.node(alloc.node).is_some_and(|node| node.is_ready())
     }
 
     pub fn cost(&self, alloc: &Allocation) -> Cost {
@@ -111,12 +89,16 @@ impl<'a> Budget<'a> {
         }
         // A replacement that must move on again keeps the slot that it has.
         let has_slot = self.in_flight < self.migrate.max_parallel || self.is_in_flight(alloc);
-        has_slot
-            && match self.cost(alloc) {
-                Cost::Nothing => true,
-                Cost::Perhaps => self.serving >= self.floor(),
-                Cost::OneServing => self.serving > self.floor(),
-            }
+        has_slot && self.keeps_floor(alloc)
+    }
+
+    /// Whether enough would still serve without it.
+    pub fn keeps_floor(&self, alloc: &Allocation) -> bool {
+        match self.cost(alloc) {
+            Cost::Nothing => true,
+            Cost::Perhaps => self.serving >= self.floor(),
+            Cost::OneServing => self.serving > self.floor(),
+        }
     }
 
     pub fn spend(&mut self, alloc: &Allocation) {
@@ -126,12 +108,12 @@ impl<'a> Budget<'a> {
         self.spent.push(alloc.id);
     }
 
-    fn is_judged(&self, alloc: &Allocation) -> bool {
+    pub fn is_judged(&self, alloc: &Allocation) -> bool {
         alloc.verdict.is_some() || self.health.is_serving(alloc)
     }
 
     /// Whether it replaces another allocation, for whatever reason, and has yet to show how well.
-    fn is_in_flight(&self, alloc: &Allocation) -> bool {
+    pub fn is_in_flight(&self, alloc: &Allocation) -> bool {
         alloc.previous.is_some()
             && !self.is_judged(alloc)
             && self.manual_expiry(alloc).is_none_or(|expiry| self.now < expiry)
@@ -149,4 +131,25 @@ impl<'a> Budget<'a> {
         let in_flight = self.members.iter().filter(|it| it.is_wanted() && self.is_in_flight(it));
         in_flight.filter_map(|alloc| self.manual_expiry(alloc)).min()
     }
+}
+
+/// Leaves out those that the scheduler is about to stop anyway, as they cannot be counted on.
+fn holders<'a>(state: &'a State, job: &JobKey, group: &Group) -> Vec<&'a Allocation> {
+    let trial = state.latest_deployment(job).filter(|it| it.is_active()).map(|it| it.id);
+    let has_slot = |alloc: &Allocation| match alloc.canary {
+        true => trial.is_some() && alloc.deployment == trial,
+        false => alloc.slot < group.count,
+    };
+    let created = state.job(job).map_or(0, |job| job.create_index);
+    let own = state.allocs_of(job).filter(|it| it.group == group.name && created <= it.spec.0);
+
+    let rank = |alloc: &Allocation| (alloc.is_wanted(), alloc.spec, alloc.create_index);
+    let mut slots = BTreeMap::<_, &Allocation>::new();
+    for alloc in own.filter(|alloc| alloc.next.is_none() && has_slot(alloc)) {
+        let holder = slots.entry((alloc.canary, alloc.slot)).or_insert(alloc);
+        if rank(alloc) > rank(holder) {
+            *holder = alloc;
+        }
+    }
+    slots.into_values().collect()
 }

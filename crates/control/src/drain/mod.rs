@@ -123,8 +123,12 @@ impl Plan {
         }
         if !held.is_empty() {
             self.wake_by(budget.expiry());
-            let (waiting_on, detail) = budget.holdup();
-            held.into_iter().for_each(|leaver| self.hold(leaver, waiting_on, detail.clone()));
+        }
+        let mut reasons = BTreeMap::new();
+        for leaver in held {
+            let need = budget.need(leaver.alloc, leaver.strategy);
+            let (waiting_on, detail) = reasons.entry(need).or_insert_with(|| budget.holdup(need));
+            self.hold(leaver, *waiting_on, detail.clone());
         }
     }
 
