@@ -70,13 +70,14 @@ impl Client {
 
     pub fn follow(&mut self, orders: Orders) {
         let is_listed = |id| orders.allocs.iter().any(|order| order.id == id);
-        for (&id, run) in &mut self.runs {
-            let is_over = orders.ended.contains(&id) || orders.removed.contains(&id);
-            if is_over || (orders.complete && !is_listed(id)) {
+        self.runs.retain(|&id, run| {
+            let is_named = orders.ended.contains(&id) || orders.removed.contains(&id);
+            let is_over = is_named || (orders.complete && !is_listed(id));
+            if is_over {
                 run.order.intent = Intent::Stop;
             }
-        }
-        self.runs.retain(|id, run| !(run.has_ended() && orders.ended.contains(id)));
+            !(is_over && run.has_ended())
+        });
         for order in orders.allocs {
             let version = orders.specs.iter().find(|version| version.id == order.spec);
             let version = version.expect("orders carry the versions that they name");

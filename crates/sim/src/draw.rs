@@ -10,7 +10,7 @@ use crate::world::World;
 type Draw = fn(&mut World) -> Option<String>;
 
 /// Each with how often it comes.
-const DRAWS: [(Draw, usize); 12] = [
+const DRAWS: [(Draw, usize); 13] = [
     (new_job, 1),
     (update_job, 4),
     (end_job, 1),
@@ -23,6 +23,7 @@ const DRAWS: [(Draw, usize); 12] = [
     (mend_node, 3),
     (new_node, 1),
     (new_leader, 1),
+    (|_| Some("gc".to_owned()), 3),
 ];
 
 pub(crate) fn wreak_havoc(world: &mut World) -> Verdict {
@@ -95,7 +96,9 @@ fn new_job(world: &mut World) -> Option<String> {
     let dice = &mut world.dice;
     let kind = dice.among(&[Service, Service, Service, Service, Batch, Batch, System, SysBatch]);
     let priority = &["priority=20", "priority=80"];
-    let any = [(2, MEMORY), (3, priority), (5, &["groups=2"]), (6, &["port=80"]), (6, RACK)];
+    // A system job would take a port from the others on every node that is added for them.
+    let port = if kind.is_system() { &["port=81"] } else { &["port=80"] };
+    let any = [(2, MEMORY), (3, priority), (5, &["groups=2"]), (6, port), (6, RACK)];
     let placement = &["distinct_hosts", "spread", "prefer=b"];
     let own = match kind {
         Service => words(

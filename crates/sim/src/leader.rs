@@ -4,14 +4,14 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::mem::take;
 use std::rc::Rc;
 
-use decamp_control::{Agenda, HealthTable, HeartbeatSettings, Liveness};
+use decamp_control::{Agenda, HealthTable, HeartbeatSettings, Liveness, garbage};
 use decamp_model::{
-    AllocId, DrainOrigin, Duration, Eligibility, IdSource, LiveHealth, NodeId, Strategy,
+    AllocId, DrainOrigin, Duration, Eligibility, IdSource, LiveHealth, NodeId, Strategy, Timestamp,
 };
 use decamp_protocol::{Orders, Stamp, ToNode, ToServer, Update};
 use decamp_state::{Changes, Command, Decision, Key};
 
-use crate::check::Knowledge;
+use crate::check::{Knowledge, check_explanations};
 use crate::clock::Timer;
 use crate::network::StreamId;
 use crate::world::{Then, World};
@@ -92,6 +92,7 @@ impl World {
             (Then::Lead, _) => self.lead(),
             (Then::Nothing, _) | (_, None) => {}
             (Then::Decided(_), Some(leader)) => leader.undecided -= 1,
+            (Then::Collect(began), Some(_)) => self.collect_garbage(began),
             (Then::GaveUp(node), Some(leader)) => {
                 if !accepted {
                     leader.liveness.heard(node, self.clock.now());
@@ -175,7 +176,7 @@ impl World {
         agenda.note(state, [Key::Everything]);
         let found = agenda.pass(state, &leader.health, self.leader_time(), &mut leader.ids.clone());
         ensure!(found.is_empty(), "the leader sleeps, though there is this to do: {found:?}");
-        Ok(())
+        check_explanations(state, &leader.health, self.leader_time())
     }
 
     pub fn mark_silent_nodes(&mut self) {
@@ -187,6 +188,15 @@ impl World {
                 let decision = Decision::NodeDown { node: id, epoch: node.epoch };
                 self.propose(Command::Decide { term: self.log.term, decision }, Then::GaveUp(id));
             }
+        }
+    }
+
+    /// Forgets all that is over, as `system gc` does.
+    pub fn collect_garbage(&mut self, began: Timestamp) {
+        let garbage = garbage::find(self.log.state(), &garbage::Retention::default(), began);
+        if self.leader.is_some() && !garbage.is_empty() {
+            let (term, decision) = (self.log.term, Decision::Collect(garbage));
+            self.propose(Command::Decide { term, decision }, Then::Collect(began));
         }
     }
 

@@ -12,6 +12,8 @@ use crate::world::World;
 use crate::{Verdict, ensure};
 
 const ROUNDS: u32 = 80;
+/// More than the jobs of any run can use.
+const MOST_NODES: usize = 60;
 
 impl World {
     pub fn settle(&mut self) -> Verdict {
@@ -26,6 +28,9 @@ impl World {
             outcome = self.is_quiet(&chores).and_then(|()| at_rest(self.log.state()));
             if outcome.is_ok() {
                 return self.log.rebuild_a_follower();
+            }
+            if self.clients.len() > MOST_NODES {
+                break;
             }
             chores.iter().try_for_each(|line| self.perform(line))?;
         }
@@ -53,7 +58,7 @@ impl World {
             state.open_evals_of(&version.job.key()).any(|eval| eval.status == EvalStatus::Blocked)
         });
         for (n, rack) in (self.clients.len() + 1..).zip(["a", "b"]).filter(|_| lacks_room) {
-            chores.push(format!("node n{n} memory=4000 rack={rack}"));
+            chores.push(format!("node n{n} memory=9000 rack={rack}"));
         }
         chores
     }

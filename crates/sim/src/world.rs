@@ -53,6 +53,8 @@ pub(crate) enum Then {
     /// The deciders, which knew this when they asked for it.
     Decided(Rc<Knowledge>),
     GaveUp(NodeId),
+    /// Garbage goes in waves, until none is left that was over by this time.
+    Collect(Timestamp),
     Welcome(NodeId, StreamId),
     Acknowledge(NodeId, StreamId, Vec<(AllocId, LiveHealth)>),
     AwaitDrain(NodeId, StreamId),

@@ -48,7 +48,9 @@ impl Budget<'_> {
         let (count, floor) = (self.count, self.floor());
         let limit = match need {
             Need::Turn => format!("at most {} may move at once", self.migrate.max_parallel),
-            Need::Verdicts => format!("{} of {count} are available, and {floor} must be", self.judged),
+            Need::Verdicts => {
+                format!("{} of {count} are available, and {floor} must be", self.judged)
+            }
             Need::Serving => format!("{} of {count} serve, and {floor} must", self.serving),
         };
         (waiting_on, format!("{limit}: {why}"))

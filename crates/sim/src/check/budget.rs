@@ -70,6 +70,11 @@ impl<'a> GroupStep<'a> {
         passes && alloc.status == ClientStatus::Running
     }
 
+    /// Whether it is a replacement that has yet to show how well it does.
+    fn is_in_flight(&self, alloc: &Allocation) -> bool {
+        alloc.previous.is_some() && alloc.verdict.is_none() && !self.serves(alloc)
+    }
+
     fn max_parallel(&self) -> usize {
         self.group.migrate.as_ref().map_or(1, |migrate| migrate.max_parallel as usize)
     }
@@ -103,9 +108,7 @@ impl<'a> GroupStep<'a> {
             "rule 1: a drain left {serving} of {job} serving, and {floor} must"
         );
 
-        let is_unproven = |alloc: &&Allocation| {
-            alloc.previous.is_some() && alloc.verdict.is_none() && !self.serves(alloc)
-        };
+        let is_unproven = |alloc: &&Allocation| self.is_in_flight(alloc);
         let in_flight = self.staying(Strategy::Safe).filter(is_unproven).count() + moving.len();
         ensure!(
             moving.iter().all(is_unproven) || in_flight <= self.max_parallel(),
@@ -130,14 +133,10 @@ impl<'a> GroupStep<'a> {
     fn check_update(&self) -> Verdict {
         let Change { after, stopped, .. } = self.change;
         let most = self.group.update.as_ref().map_or(0, |update| update.max_parallel as usize);
-        let updates = stopped.iter().any(|old| {
-            old.group == self.group.name
-                && old.stop == Some(StopReason::Updated)
-                && old.next.is_some()
+        let is_in_flight = |alloc: &&Allocation| self.is_in_flight(alloc);
+        let updates = stopped.iter().filter(|old| old.group == self.group.name).any(|old| {
+            old.stop == Some(StopReason::Updated) && old.next.is_some() && !self.is_in_flight(old)
         });
-        let is_in_flight = |alloc: &&Allocation| {
-            alloc.previous.is_some() && alloc.verdict.is_none() && !self.serves(alloc)
-        };
         let in_flight = self.wanted(after).filter(is_in_flight).count();
         ensure!(
             !updates || most == 0 || in_flight <= most,

@@ -110,6 +110,7 @@ pub(super) struct Returns(BTreeMap<NodeId, bool>);
 impl Returns {
     pub fn check(&mut self, change: &Change<'_>, command: &Command) -> Verdict {
         let is_eligible = |state: &State, id| state.node(id).is_none_or(|node| node.is_eligible());
+        self.0.retain(|&node, _| change.after.node(node).is_some());
         match *command {
             Command::SetDrain { node, origin: DrainOrigin::Shutdown, .. } => {
                 self.0.entry(node).or_insert(is_eligible(change.before, node));
@@ -117,8 +118,7 @@ impl Returns {
             // The operator's word is the last.
             Command::SetDrain { node, .. }
             | Command::SetEligibility { node, .. }
-            | Command::CancelDrain { node, mark_eligible: true, .. }
-            | Command::PurgeNode(node) => drop(self.0.remove(&node)),
+            | Command::CancelDrain { node, mark_eligible: true, .. } => drop(self.0.remove(&node)),
             Command::RegisterNode { node, leaving: false, .. } => {
                 let had = self.0.remove(&node).unwrap_or(is_eligible(change.before, node));
                 let has = is_eligible(change.after, node);

@@ -1,10 +1,11 @@
 //! The rules, as users are promised them.
 //!
 //! They are judged from the records before and after a command, and from what really runs on the
-//! machines. Nothing here asks a decider what it meant.
+//! machines. Nothing here takes a decider's word.
 
 mod budget;
 mod drains;
+mod explanations;
 mod rest;
 mod room;
 mod slots;
@@ -17,6 +18,7 @@ use decamp_state::{Command, State};
 
 use self::budget::Budgets;
 use self::drains::Returns;
+pub(crate) use self::explanations::check_explanations;
 pub(crate) use self::rest::at_rest;
 use self::slots::Slots;
 use crate::client::Client;

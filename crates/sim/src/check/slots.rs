@@ -37,6 +37,8 @@ impl Slots {
                 self.done.insert((alloc.spec, slot(state, alloc)));
             }
         }
+        // A node that was forgotten comes back as a new one.
+        self.done.retain(|(_, (.., node))| node.is_none_or(|node| state.node(node).is_some()));
         for alloc in &change.placed {
             let inherited = alloc.previous.and_then(|previous| self.lines.get(&previous).copied());
             self.lines.extend(inherited.or(alloc.canary.then_some(alloc.id)).map(|it| (alloc.id, it)));

@@ -45,6 +45,7 @@ impl World {
             ["---"] => self.transcript.show_events(),
             ["advance", length] => self.advance(length.parse().map_err(|e| format!("{e}"))?)?,
             ["settle"] => self.settle()?,
+            ["gc"] => self.collect_garbage(self.leader_time()),
             ["show"] => self.show_nodes(),
             ["why", node] => self.show_drain_status(node_id(node)),
             ["evals", job] => self.show_open_evals(&job_key(job)),
@@ -146,7 +147,8 @@ impl World {
                 self.break_stream(node);
             }
             if verb == "restart" {
-                return Ok(self.hang_up(node));
+                self.hang_up(node);
+                return Ok(());
             }
         }
         self.soon(Timer::Dial(node));
