@@ -47,7 +47,9 @@ pub fn find(state: &State, keep: &Retention, now: Timestamp) -> Garbage {
         let is_batch = state.spec(alloc.spec).is_some_and(|version| version.job.kind.is_batch());
         let is_newest = || newest.get(&Place::of(state, alloc)) == Some(&alloc.create_index);
         let is_orphan = state.job(&alloc.job).is_none();
+        // One that never started is the only link to the predecessors that it waited for.
         !alloc.is_live()
+            && alloc.awaits.is_empty()
             && is_old(alloc.modified_at, if is_orphan { keep.evals } else { for_kind(is_batch) })
             && !(alloc.next.is_none() && is_newest() && speaks_for_its_place(state, alloc))
     });
@@ -122,7 +124,7 @@ fn speaks_for_its_place(state: &State, alloc: &Allocation) -> bool {
         alloc.slot < group.count
     };
     let has_news = match alloc.stop {
-        _ if !alloc.awaits.is_empty() || (kind.is_batch() && alloc.spec == version.id) => true,
+        _ if kind.is_batch() && alloc.spec == version.id => true,
         None => true,
         Some(StopReason::Drained { .. } | StopReason::Lost | StopReason::Operator) => {
             !kind.is_system()

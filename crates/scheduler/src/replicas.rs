@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use decamp_model::job::Group;
+use decamp_model::job::{Group, HealthCheck};
 use decamp_model::{Allocation, DeploymentId, DeploymentStatus, JobVersion, Name, StopReason};
 
 use crate::change::Upgrade;
@@ -109,7 +109,7 @@ impl<'a> Pool<'a> {
                 self.evict(draft, alloc, eviction);
             }
             if draft.is_wanted(alloc) {
-                self.in_flight += u32::from(self.awaits_health(alloc));
+                self.in_flight += u32::from(self.awaits_health(draft, alloc));
                 outdated.extend((alloc.spec != self.version.id).then_some(alloc));
             }
         }
@@ -120,11 +120,20 @@ impl<'a> Pool<'a> {
 
     /// Whether it counts against the deployment's `max_parallel`: as a member that has yet to
     /// prove healthy, or as a move that a drain or an earlier deployment has in flight.
-    fn awaits_health(&self, alloc: &Allocation) -> bool {
+    fn awaits_health(&self, draft: &Draft<'_>, alloc: &Allocation) -> bool {
         match alloc.deployment {
             Some(id) if self.joins() == Some(id) => !alloc.is_healthy(),
+            // Nobody judges for a deployment that is over.
+            Some(_) if is_judged_by_hand(draft, alloc) => false,
             _ => alloc.previous.is_some() && alloc.verdict.is_none(),
         }
+    }
+
+    /// Whether it is in flight, and so can hand its turn on: a rollback waits for no verdict. One
+    /// whose verdict was only cleared by an update in place may well be serving.
+    fn has_turn(&self, draft: &Draft<'_>, alloc: &Allocation) -> bool {
+        let is_as_placed = alloc.spec.0 < alloc.create_index;
+        is_as_placed && self.awaits_health(draft, alloc)
     }
 
     fn fill_afresh(&mut self, draft: &mut Draft<'a>, slot: u32) {
@@ -194,17 +203,17 @@ impl<'a> Pool<'a> {
         for alloc in gentle {
             if draft.has_space() {
                 draft.update(alloc, self.version.id, self.joins());
-                self.in_flight += u32::from(self.joins().is_some() && !self.awaits_health(alloc));
+                let is_counted = self.awaits_health(draft, alloc);
+                self.in_flight += u32::from(self.joins().is_some() && !is_counted);
             }
         }
 
         // Replacing one that is unwell costs the service least.
-        rest.sort_by_key(|alloc| (!self.awaits_health(alloc), alloc.is_healthy(), alloc.slot));
+        rest.sort_by_key(|alloc| (!self.has_turn(draft, alloc), alloc.is_healthy(), alloc.slot));
         let gradual = rollout::gradual(self.group).filter(|_| self.deployment.is_some());
         let most = gradual.map_or(u32::MAX, |update| update.max_parallel);
         for alloc in rest {
-            // One that is in flight already hands its turn on, so a rollback waits for no verdict.
-            let has_turn = self.awaits_health(alloc);
+            let has_turn = self.has_turn(draft, alloc);
             if self.is_halted() || (!has_turn && self.in_flight >= most) || !draft.has_space() {
                 return;
             }
@@ -251,4 +260,9 @@ impl<'a> Pool<'a> {
             }
         }
     }
+}
+
+fn is_judged_by_hand(draft: &Draft<'_>, alloc: &Allocation) -> bool {
+    let group = draft.state.spec(alloc.spec).and_then(|version| version.job.group(&alloc.group));
+    group.and_then(|it| it.update.as_ref()).is_some_and(|it| it.health_check == HealthCheck::Manual)
 }

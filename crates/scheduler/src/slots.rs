@@ -57,6 +57,7 @@ pub(crate) fn succession(
     let (status, reason) = (draft.status(former), draft.stop_reason(former));
     let is_same_batch = version.job.kind.is_batch() && former.spec == target;
     let reruns = version.job.meta_for(group, "drain_batch") == Some("rerun");
+    let is_clear = status.is_terminal() && former.awaits.is_empty();
     match reason {
         // Until it has stopped, it may turn out to have finished.
         _ if is_same_batch && (status == Finished || !status.is_terminal()) => Succession::Settled,
@@ -64,9 +65,9 @@ pub(crate) fn succession(
         Some(Drained { .. }) => Succession::Replace(Cause::Drain(former.node)),
         Some(Lost) => Succession::Replace(Cause::NodeLoss(former.node)),
         Some(Operator) => Succession::Replace(Cause::Operator),
-        Some(NotNeeded | Updated | Rescheduled) if status.is_terminal() => Succession::Vacant,
-        Some(NotNeeded | Updated | Rescheduled) => Succession::Replace(Cause::Demand),
-        None if former.spec != target => Succession::Vacant,
-        None => Succession::Failed,
+        None if former.spec == target => Succession::Failed,
+        None | Some(NotNeeded | Updated | Rescheduled) if is_clear => Succession::Vacant,
+        // It still runs, or one that it waited for does.
+        None | Some(NotNeeded | Updated | Rescheduled) => Succession::Replace(Cause::Demand),
     }
 }

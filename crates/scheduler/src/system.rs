@@ -109,7 +109,8 @@ impl<'a> Everywhere<'a> {
             }
         };
         if again {
-            self.fill(draft, node, Some(former).filter(|former| former.is_live()), Cause::Demand);
+            let is_in_the_way = former.is_live() || !former.awaits.is_empty();
+            self.fill(draft, node, is_in_the_way.then_some(former), Cause::Demand);
         }
     }
 

@@ -1,6 +1,6 @@
 //! Carries out a scheduler's step, if what it rests on still holds.
 
-use decamp_model::JobKey;
+use decamp_model::{JobKey, StopReason};
 
 use crate::txn::Txn;
 use crate::{Guard, Key, Refusal, State, Step};
@@ -8,7 +8,12 @@ use crate::{Guard, Key, Refusal, State, Step};
 impl Txn<'_> {
     pub(super) fn take_step(&mut self, step: Step) -> Result<(), Refusal> {
         let job = step.job;
-        if !self.state.satisfies(&job, &step.guard) {
+        // A last report can overtake the step that gives it up, and may say that the work is done.
+        let mut lost = step.stops.iter().filter(|(_, reason)| *reason == StopReason::Lost);
+        let is_overtaken = lost.any(|&(id, _)| self.state.alloc(id).is_none_or(|it| !it.is_live()));
+        if is_overtaken || !self.state.satisfies(&job, &step.guard) {
+            // Later steps of its pass went without the room that this one was to take.
+            step.placements.iter().for_each(|placement| self.touch(Key::Room(placement.node)));
             self.touch(Key::Job(job));
             return Err(Refusal::Stale);
         }
