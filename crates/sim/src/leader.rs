@@ -59,15 +59,19 @@ impl World {
         self.leader = None;
         self.proposals.retain(|proposal| !matches!(proposal.then, Then::Lead));
         while self.dice.mishap(2) && self.proposals.pop_back().is_some() {}
+        if self.proposals.is_empty() {
+            self.clock.cancel(Timer::Commit);
+        }
         for node in self.clients.keys().copied().collect::<Vec<_>>() {
             self.break_stream(node);
         }
         self.clock.after(self.dice.about(ELECTION), Timer::Elect);
     }
 
-    pub fn elect(&mut self) {
-        self.log.elect();
+    pub fn elect(&mut self) -> Verdict {
+        self.log.elect()?;
         self.propose(Command::Found, Then::Lead);
+        Ok(())
     }
 
     fn lead(&mut self) {
@@ -145,7 +149,8 @@ impl World {
         let decisions = leader.agenda.pass(state, &leader.health, now, &mut leader.ids);
         leader.undecided = decisions.len();
 
-        let knowledge = Rc::new(Knowledge { health: leader.health.clone(), now });
+        let knowledge =
+            Rc::new(Knowledge { state: state.clone(), health: leader.health.clone(), now });
         if !leader.agenda.is_idle(now) {
             self.soon(Timer::Decide);
         } else if let Some(alarm) = leader.agenda.next_alarm() {

@@ -15,6 +15,7 @@ mod draw;
 mod leader;
 mod log;
 mod network;
+mod raft;
 mod script;
 mod settle;
 mod transcript;
@@ -46,13 +47,15 @@ use ensure;
 pub struct Sim {
     /// Keep a transcript of a random run too.
     pub trace: bool,
+    /// Send the entries of a random run through real Rafts.
+    pub raft: bool,
     /// Corrupts commands on their way into the log, to show that the checker notices.
     pub tamper: Option<Tamper>,
 }
 
 pub struct Failure {
     pub cause: String,
-    /// Absent for a script.
+    /// The seed that replays it. Scripts and runs on Raft have none, and keep their transcript.
     pub seed: Option<u64>,
     pub transcript: String,
 }
@@ -60,9 +63,12 @@ pub struct Failure {
 impl Sim {
     /// Draws work and faults from `seed`, then ends the faults and demands that everything settles.
     pub fn run(self, seed: u64) -> Result<String, Failure> {
-        let transcript = if self.trace { Transcript::full() } else { Transcript::none() };
+        let Self { trace, raft, .. } = self;
+        let transcript = if trace || raft { Transcript::full() } else { Transcript::none() };
         let world = World::new(Dice::seeded(seed), transcript, self.tamper);
-        conduct(world, Some(seed), |world| {
+        conduct(world, (!raft).then_some(seed), |world| {
+            world.transcript.line(&format!("# seed {seed}"));
+            world.log.servers = raft.then(|| raft::Servers::start(seed)).transpose()?;
             draw::wreak_havoc(world)?;
             world.settle()
         })

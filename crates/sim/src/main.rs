@@ -5,7 +5,8 @@ use std::process::ExitCode;
 
 use decamp_sim::{Failure, Sim};
 
-const USAGE: &str = "usage: decamp-sim seeds COUNT [FIRST] | trace SEED | play FILE";
+const USAGE: &str =
+    "usage: decamp-sim seeds COUNT [FIRST] | raft COUNT [FIRST] | trace SEED | play FILE";
 
 fn main() -> ExitCode {
     let arguments: Vec<_> = std::env::args().skip(1).collect();
@@ -22,16 +23,19 @@ fn main() -> ExitCode {
 /// Returns whether everything passed.
 fn run(arguments: &[&str]) -> Result<bool, Box<dyn Error>> {
     Ok(match *arguments {
-        ["seeds", count] => seeds(count.parse()?, 0),
-        ["seeds", count, first] => seeds(count.parse()?, first.parse()?),
+        [mode @ ("seeds" | "raft"), count, ref first @ ..] if first.len() <= 1 => {
+            let sim = Sim { raft: mode == "raft", ..Sim::default() };
+            seeds(sim, count.parse()?, first.first().map_or(Ok(0), |first| first.parse())?)
+        }
         ["trace", seed] => show(Sim { trace: true, ..Sim::default() }.run(seed.parse()?)),
         ["play", file] => show(Sim::default().play(&std::fs::read_to_string(file)?)),
         _ => return Err("unknown arguments".into()),
     })
 }
 
-fn seeds(count: usize, first: u64) -> bool {
-    let failed = (first..).take(count).filter(|&seed| !show(Sim::default().run(seed))).count();
+fn seeds(sim: Sim, count: usize, first: u64) -> bool {
+    let failures = (first..).take(count).filter_map(|seed| sim.run(seed).err());
+    let failed = failures.inspect(|failure| println!("{failure}")).count();
     println!("{} of {count} seeds passed, from seed {first}", count - failed);
     failed == 0
 }

@@ -11,7 +11,7 @@ use crate::client::Client;
 use crate::clock::{Clock, Timer};
 use crate::dice::Dice;
 use crate::leader::Leader;
-use crate::log::{Log, Tamper};
+use crate::log::{Commit, Log, Tamper};
 use crate::network::StreamId;
 use crate::script::Options;
 use crate::transcript::Transcript;
@@ -77,7 +77,7 @@ impl World {
             transcript,
             timers_fired: 0,
         };
-        world.elect();
+        world.clock.after(Duration::ZERO, Timer::Elect);
         world
     }
 
@@ -105,7 +105,7 @@ impl World {
             ensure!(self.timers_fired < MOST_TIMERS, "the cluster never comes to rest");
             match timer {
                 Timer::Commit => self.commit()?,
-                Timer::Elect => self.elect(),
+                Timer::Elect => self.elect()?,
                 Timer::Decide => self.decide(),
                 Timer::MarkSilentNodes => self.mark_silent_nodes(),
                 Timer::SendOrders(node) => self.send_orders(node, false),
@@ -127,7 +127,7 @@ impl World {
             self.soon(Timer::Commit);
         }
         let commands = batch.iter().map(|proposal| &proposal.command);
-        let (effects, changes) = self.log.commit(self.leader_time(), commands)?;
+        let Commit { effects, changes, deposed } = self.log.commit(self.leader_time(), commands)?;
         self.hear_of(changes);
         for (Proposal { command, then }, effect) in batch.into_iter().zip(effects) {
             self.transcript.effect(self.clock.now(), &command, &effect);
@@ -137,6 +137,10 @@ impl World {
             };
             self.checker.command(&command, &effect, knowledge, &self.clients)?;
             self.resume(then, effect.result.is_ok());
+        }
+        if deposed {
+            self.transcript.event(self.clock.now(), || "Raft deposes the leader".to_owned());
+            self.depose();
         }
         if self.dice.mishap(60) { self.log.rebuild_a_follower() } else { Ok(()) }
     }

@@ -75,6 +75,11 @@ impl<'a> GroupStep<'a> {
         alloc.previous.is_some() && alloc.verdict.is_none() && !self.serves(alloc)
     }
 
+    /// Whether it was so when the leader decided. Moving it on then takes no further turn.
+    fn was_in_flight(&self, alloc: &Allocation) -> bool {
+        self.knowledge.state.alloc(alloc.id).is_some_and(|known| self.is_in_flight(known))
+    }
+
     fn max_parallel(&self) -> usize {
         self.group.migrate.as_ref().map_or(1, |migrate| migrate.max_parallel as usize)
     }
@@ -98,7 +103,8 @@ impl<'a> GroupStep<'a> {
 
     fn check_safe(&self) -> Verdict {
         let (before, job, floor) = (self.change.before, &self.version.job.id, self.floor());
-        let moving: Vec<_> = self.wanted(before).filter(|a| self.moves(a, Strategy::Safe)).collect();
+        let moving: Vec<_> =
+            self.wanted(before).filter(|a| self.moves(a, Strategy::Safe)).collect();
         let is_free = |alloc: &&Allocation| {
             matches!(self.knowledge.health.of(alloc), LiveHealth::Failing | LiveHealth::Warming)
         };
@@ -111,7 +117,7 @@ impl<'a> GroupStep<'a> {
         let is_unproven = |alloc: &&Allocation| self.is_in_flight(alloc);
         let in_flight = self.staying(Strategy::Safe).filter(is_unproven).count() + moving.len();
         ensure!(
-            moving.iter().all(is_unproven) || in_flight <= self.max_parallel(),
+            moving.iter().all(|it| self.was_in_flight(it)) || in_flight <= self.max_parallel(),
             "rule 3: {in_flight} of {job} are on the move at once"
         );
         Ok(())
@@ -135,7 +141,7 @@ impl<'a> GroupStep<'a> {
         let most = self.group.update.as_ref().map_or(0, |update| update.max_parallel as usize);
         let is_in_flight = |alloc: &&Allocation| self.is_in_flight(alloc);
         let updates = stopped.iter().filter(|old| old.group == self.group.name).any(|old| {
-            old.stop == Some(StopReason::Updated) && old.next.is_some() && !self.is_in_flight(old)
+            old.stop == Some(StopReason::Updated) && old.next.is_some() && !self.was_in_flight(old)
         });
         let in_flight = self.wanted(after).filter(is_in_flight).count();
         ensure!(

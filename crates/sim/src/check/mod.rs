@@ -36,6 +36,7 @@ pub(crate) struct Checker {
 
 /// What the leader had been told, and what its clock said, when it decided.
 pub(crate) struct Knowledge {
+    pub state: State,
     pub health: HealthTable,
     pub now: Timestamp,
 }

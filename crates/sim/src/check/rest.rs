@@ -39,7 +39,9 @@ pub(crate) fn at_rest(state: &State) -> Verdict {
             match version.job.kind {
                 JobKind::Service => has_its_count(state, version, group, &allocs),
                 JobKind::Batch => has_done_its_work(version, group, &allocs),
-                JobKind::System | JobKind::SysBatch => is_everywhere(state, version, group, &allocs),
+                JobKind::System | JobKind::SysBatch => {
+                    is_everywhere(state, version, group, &allocs)
+                }
             }?;
         }
     }

@@ -31,7 +31,8 @@ impl Slots {
     pub fn check(&mut self, change: &Change<'_>) -> Verdict {
         let state = change.after;
         for alloc in change.ended.iter().filter(|alloc| kind(state, alloc).is_batch()) {
-            let reruns = state.spec(alloc.spec).is_some_and(|it| it.job.meta.contains_key("drain_batch"));
+            let reruns =
+                state.spec(alloc.spec).is_some_and(|it| it.job.meta.contains_key("drain_batch"));
             let interrupted = matches!(alloc.stop, Some(StopReason::Drained { .. })) && !reruns;
             if alloc.status == ClientStatus::Finished || interrupted {
                 self.done.insert((alloc.spec, slot(state, alloc)));
@@ -41,7 +42,8 @@ impl Slots {
         self.done.retain(|(_, (.., node))| node.is_none_or(|node| state.node(node).is_some()));
         for alloc in &change.placed {
             let inherited = alloc.previous.and_then(|previous| self.lines.get(&previous).copied());
-            self.lines.extend(inherited.or(alloc.canary.then_some(alloc.id)).map(|it| (alloc.id, it)));
+            self.lines
+                .extend(inherited.or(alloc.canary.then_some(alloc.id)).map(|it| (alloc.id, it)));
             self.check_not_done(state, alloc)?;
             check_version(state, alloc)?;
             check_links(state, alloc)?;

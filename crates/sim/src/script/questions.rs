@@ -22,19 +22,24 @@ impl World {
     pub(super) fn show_drain_status(&mut self, node: NodeId) {
         let state = self.log.state();
         let health = self.leader.as_ref().map(|leader| leader.health.clone()).unwrap_or_default();
-        let lines = drain::status(state, &health, node, self.leader_time()).into_iter().map(|hold| {
-            let ids = state.allocs_of(&hold.alloc.job).map(|it| format!(" ({})", it.id.short()));
-            let detail = ids.fold(hold.detail, |detail, id| detail.replace(&id, ""));
-            let (alloc, reason) = (label(state, &hold.alloc), hold.waiting_on.name());
-            format!("{alloc}, {}, waits on {reason}: {detail}", hold.strategy)
-        });
+        let lines =
+            drain::status(state, &health, node, self.leader_time()).into_iter().map(|hold| {
+                let ids =
+                    state.allocs_of(&hold.alloc.job).map(|it| format!(" ({})", it.id.short()));
+                let detail = ids.fold(hold.detail, |detail, id| detail.replace(&id, ""));
+                let (alloc, reason) = (label(state, &hold.alloc), hold.waiting_on.name());
+                format!("{alloc}, {}, waits on {reason}: {detail}", hold.strategy)
+            });
         self.answer(sorted(lines));
     }
 
     pub(super) fn show_open_evals(&mut self, job: &JobKey) {
         let lines = self.log.state().open_evals_of(job).map(|eval| {
             let lacks = eval.shortfalls.iter().map(|(group, it)| {
-                format!("; {group} lacks {} ({} queued): {}", it.count, it.queued, it.metrics.detail)
+                format!(
+                    "; {group} lacks {} ({} queued): {}",
+                    it.count, it.queued, it.metrics.detail
+                )
             });
             let status = format!("{:?}", eval.status);
             let status = status.split('(').next().unwrap_or_default();

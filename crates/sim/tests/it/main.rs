@@ -32,6 +32,11 @@ fn odd_seeds_keep_every_rule_and_settle() {
 }
 
 #[test]
+fn seeds_on_real_rafts_keep_every_rule_and_settle() {
+    (0..2).for_each(|seed| drop(Sim { raft: true, ..Sim::default() }.run(seed).unwrap()));
+}
+
+#[test]
 fn a_seed_fixes_everything_that_happens() {
     let trace = |seed| Sim { trace: true, ..Sim::default() }.run(seed).unwrap();
     assert_eq!(trace(1), trace(1));
