@@ -54,8 +54,13 @@ fn perform(world: &mut World, draw: Draw) -> Verdict {
 
 /// For each list, one of its words once in so many times.
 fn words(dice: &mut Dice, lists: &[(u32, &[&str])]) -> String {
-    let chosen = lists.iter().filter_map(|&(n, list)| dice.one_in(n).then(|| dice.among(list)));
-    chosen.flat_map(|word| [" ", word]).collect()
+    let mut words = String::new();
+    for &(times, list) in lists {
+        if dice.one_in(times) {
+            words.extend([" ", dice.among(list)]);
+        }
+    }
+    words
 }
 
 const MEMORY: &[&str] = &["memory=100", "memory=200", "memory=300", "memory=500"];
