@@ -23,7 +23,8 @@ use crate::node::{Lane, Node};
 use crate::session::{Session, Uplink};
 use crate::store::{Contact, Store};
 use crate::table::{Entry, Table};
-use crate::{CheckResult, CollectError, Config, Error, gc, profile};
+use crate::{CheckResult, CollectError, Config, Error, gc, profile, usage};
+use crate::{LogError, LogReader, LogRequest, Usage};
 
 /// A running client. Clones share it.
 #[derive(Clone)]
@@ -92,6 +93,10 @@ impl Client {
         self.uplink.servers.lock().clone()
     }
 
+    pub fn is_connected(&self) -> bool {
+        self.uplink.connection.borrow().as_ref().is_some_and(|connection| !connection.is_closed())
+    }
+
     /// Takes a sample, which reads a few files of `/proc`.
     pub fn host_stats(&self) -> Result<HostStats, Error> {
         Ok(self.sampler.lock().sample()?)
@@ -129,6 +134,22 @@ impl Client {
     /// As last reported. Nothing for an unknown allocation.
     pub fn task_states(&self, id: AllocId) -> Option<BTreeMap<Name, TaskState>> {
         self.look_up(id, |entry| entry.report.tasks.clone())
+    }
+
+    /// Blocks.
+    pub fn logs(&self, id: AllocId, request: &LogRequest) -> Result<LogReader, LogError> {
+        let (dir, tasks) = self.alloc_dir(id).zip(self.task_states(id)).ok_or(LogError::NoFiles)?;
+        // There are none until the allocation's first report.
+        if !tasks.is_empty() && !tasks.contains_key(request.task.as_str()) {
+            return Err(LogError::UnknownTask(request.task.clone()));
+        }
+        LogReader::open(&dir, request)
+    }
+
+    /// Watches an allocation's running tasks for a moment.
+    pub async fn usage(&self, id: AllocId) -> io::Result<BTreeMap<Name, Usage>> {
+        let tasks = self.look_up(id, |entry| entry.processes.clone()).unwrap_or_default();
+        usage::measure(&self.node.chores, tasks, self.node.facts().profile.total.cpu_mhz).await
     }
 
     fn look_up<T>(&self, id: AllocId, read: impl FnOnce(&Entry) -> T) -> Option<T> {

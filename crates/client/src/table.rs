@@ -7,7 +7,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use decamp_model::{AllocId, AllocReport, ClientStatus, LiveHealth, Timestamp};
+use decamp_model::{AllocId, AllocReport, ClientStatus, LiveHealth, Name, Timestamp};
 use decamp_protocol::{Intent, Order, Update};
 use tokio::sync::watch;
 
@@ -19,6 +19,8 @@ use crate::node::Node;
 pub struct Entry {
     pub report: AllocReport,
     pub checks: Vec<CheckResult>,
+    /// The main process of each task that runs.
+    pub processes: BTreeMap<Name, u32>,
     health: Option<LiveHealth>,
     /// Present until the allocation ends.
     runner: Option<watch::Sender<Directive>>,
@@ -115,8 +117,9 @@ impl Table {
         match (self.entries.get_mut(&id), assignment) {
             (Some(entry), _) if entry.has_ended() => {
                 // The servers take it for live. Unless a report is on its way, they need one.
+                entry.removed = false;
                 if entry.revision == entry.acknowledged {
-                    (entry.revision, entry.removed) = (entry.revision + 1, false);
+                    entry.revision += 1;
                     self.unsent.insert(id);
                 }
             }
@@ -168,6 +171,17 @@ impl Table {
     pub fn resend(&mut self) {
         let owes = |entry: &Entry| entry.health.is_some() || entry.acknowledged < entry.revision;
         self.unsent.extend(self.entries.iter().filter(|(_, entry)| owes(entry)).map(|(id, _)| id));
+    }
+
+    /// The servers have gone back to a snapshot, which may lack what they have acknowledged. An
+    /// allocation that has ended is reported again when its order shows that they missed its end.
+    pub fn report_afresh(&mut self) {
+        for (id, entry) in &mut self.entries {
+            if !entry.has_ended() && entry.revision > 0 {
+                entry.revision += 1;
+                self.unsent.insert(*id);
+            }
+        }
     }
 
     /// Call it only when no earlier update awaits its answer.

@@ -162,13 +162,13 @@ impl Runner {
                     self.checks.forget_group();
                 }
                 let process = Arc::new(process);
-                self.processes[task] = Some(process.clone());
+                self.set_process(task, Some(process.clone()));
                 self.begin(async move {
                     Some(Event::RunEnded(task, End::Exited(process.wait().await)))
                 });
             }
             Some(Event::RunEnded(task, end)) => {
-                self.processes[task] = None;
+                self.set_process(task, None);
                 self.spent.push(task);
                 self.record.run_ended(&self.assignment, task, end, now);
             }
@@ -179,6 +179,15 @@ impl Runner {
                 }
             }
             None => {}
+        }
+    }
+
+    fn set_process(&mut self, task: usize, process: Option<Arc<Process>>) {
+        self.processes[task] = process;
+        let all = self.record.tasks.iter().zip(&self.processes);
+        let running = all.filter_map(|(task, it)| Some((task.name.clone(), it.as_ref()?.pid())));
+        if let Some(entry) = self.node.table.lock().entries.get_mut(&self.id()) {
+            entry.processes = running.collect();
         }
     }
 

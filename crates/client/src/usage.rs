@@ -1,0 +1,154 @@
+//! What running tasks use, read from `/proc` when it is asked for.
+//!
+//! A task's processes are the descendants of its shim, which adopts those that lose their parent.
+
+use std::collections::BTreeMap;
+use std::time::{Duration, Instant};
+use std::{fs, io};
+
+use decamp_model::Name;
+use nix::unistd::{SysconfVar, sysconf};
+
+/// The kernel counts in hundredths of a second, so over less the figures would be mostly rounding.
+const INTERVAL: Duration = Duration::from_millis(250);
+
+/// The percentages are of one core.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Usage {
+    pub resident_bytes: u64,
+    pub user_percent: f64,
+    pub system_percent: f64,
+    pub mhz: f64,
+}
+
+impl std::iter::Sum for Usage {
+    fn sum<I: Iterator<Item = Self>>(all: I) -> Self {
+        all.fold(Self::default(), |a, b| Self {
+            resident_bytes: a.resident_bytes + b.resident_bytes,
+            user_percent: a.user_percent + b.user_percent,
+            system_percent: a.system_percent + b.system_percent,
+            mhz: a.mhz + b.mhz,
+        })
+    }
+}
+
+/// `tasks` has each one's main process, and `cpu_mhz` is that of all cores together.
+pub(crate) async fn measure(
+    lane: &crate::node::Lane,
+    tasks: BTreeMap<Name, u32>,
+    cpu_mhz: u64,
+) -> io::Result<BTreeMap<Name, Usage>> {
+    if tasks.is_empty() {
+        return Ok(BTreeMap::new());
+    }
+    let before = lane.run(Census::take).await?;
+    tokio::time::sleep(INTERVAL).await;
+    let after = lane.run(Census::take).await?;
+
+    let ticks = (after.at - before.at).as_secs_f64() * constant(SysconfVar::CLK_TCK)? as f64;
+    let core_mhz = cpu_mhz as f64 / constant(SysconfVar::_NPROCESSORS_ONLN)? as f64;
+    let page = constant(SysconfVar::PAGE_SIZE)?;
+    let usage = |main| {
+        let (old, new) = (before.task(main)?, after.task(main)?);
+        let cores = |mode: usize| new.ticks[mode].saturating_sub(old.ticks[mode]) as f64 / ticks;
+        Some(Usage {
+            resident_bytes: new.pages * page,
+            user_percent: cores(0) * 100.0,
+            system_percent: cores(1) * 100.0,
+            mhz: (cores(0) + cores(1)) * core_mhz,
+        })
+    };
+    Ok(tasks.into_iter().filter_map(|(name, main)| Some((name, usage(main)?))).collect())
+}
+
+fn constant(name: SysconfVar) -> io::Result<u64> {
+    let value = sysconf(name)?.and_then(|value| u64::try_from(value).ok());
+    value.ok_or_else(|| io::Error::other(format!("the system does not tell its {name:?}")))
+}
+
+/// Time in user and in system mode.
+type Ticks = [u64; 2];
+
+#[derive(Debug)]
+struct Process {
+    parent: u32,
+    own: Ticks,
+    /// Of the children that have ended.
+    reaped: Ticks,
+    pages: u64,
+}
+
+impl Process {
+    /// Reads `/proc/PID/stat`, where the command's name may hold anything.
+    fn parse(stat: &str) -> Option<Self> {
+        let fields = Vec::from_iter(stat.rsplit_once(") ")?.1.split(' '));
+        // Numbered as in proc(5).
+        let field = |number: usize| fields.get(number - 3)?.parse::<u64>().ok();
+        Some(Self {
+            parent: field(4)?.try_into().ok()?,
+            own: [field(14)?, field(15)?],
+            reaped: [field(16)?, field(17)?],
+            pages: field(24)?,
+        })
+    }
+}
+
+#[derive(Debug, PartialEq)]
+struct Totals {
+    ticks: Ticks,
+    pages: u64,
+}
+
+struct Census {
+    at: Instant,
+    processes: BTreeMap<u32, Process>,
+}
+
+impl Census {
+    fn take() -> io::Result<Self> {
+        let at = Instant::now();
+        // A process may end while it is read.
+        let read = |entry: fs::DirEntry| {
+            let pid = entry.file_name().to_str()?.parse().ok()?;
+            let stat = fs::read(entry.path().join("stat")).ok()?;
+            Some((pid, Process::parse(&String::from_utf8_lossy(&stat))?))
+        };
+        Ok(Self { at, processes: fs::read_dir("/proc")?.flatten().filter_map(read).collect() })
+    }
+
+    /// Nothing once the task has ended.
+    fn task(&self, main: u32) -> Option<Totals> {
+        let shim = self.processes.get(&main)?.parent;
+        let mut children = BTreeMap::<u32, Vec<_>>::new();
+        for (&pid, process) in &self.processes {
+            children.entry(process.parent).or_default().push((pid, process));
+        }
+        let mut totals = Totals { ticks: self.processes.get(&shim)?.reaped, pages: 0 };
+        let mut parents = vec![shim];
+        while let Some(parent) = parents.pop() {
+            for (pid, process) in children.remove(&parent).unwrap_or_default() {
+                totals.ticks = [0, 1].map(|i| totals.ticks[i] + process.own[i] + process.reaped[i]);
+                totals.pages += process.pages;
+                parents.push(pid);
+            }
+        }
+        Some(totals)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_task_is_all_beneath_its_shim_and_not_the_shim_itself() {
+        let (shim, main, child, orphan, stranger) = ((10, 1), (11, 10), (12, 11), (13, 10), (14, 1));
+        let processes = [shim, main, child, orphan, stranger].map(|(pid, parent)| {
+            let stat = format!("{pid} (a) b) S {parent} 0 0 0 -1 0 0 0 0 0 1 2 10 20 20 0 1 0 5 9 100");
+            (pid, Process::parse(&stat).unwrap())
+        });
+        let census = Census { at: Instant::now(), processes: processes.into() };
+        assert_eq!(census.task(11), Some(Totals { ticks: [43, 86], pages: 300 }));
+        assert_eq!(census.task(99), None);
+    }
+}
