@@ -1,11 +1,11 @@
 //! Finds and reads configuration files, and checks their keys against the schema.
 
 use std::fs::{self, File};
-use std::io::{self, Read};
+use std::io;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
-use decamp_hcl::{Attribute, Body, Diagnostic, Label, MAX_SOURCE_BYTES, Source, Span, Value, hcl1};
+use decamp_hcl::{Attribute, Body, Diagnostic, Label, Source, Span, Value, hcl1};
 
 use crate::Error;
 use crate::schema::{self, Key, Kind};
@@ -42,22 +42,10 @@ fn list(directory: &Path) -> io::Result<Vec<PathBuf>> {
 }
 
 fn merge_file(path: &Path, settings: &mut Settings) -> Result<(), Error> {
-    let text = read(path).map_err(|cause| Error::Read { path: path.into(), cause })?;
-    let source = Rc::new(Source::new(path.display().to_string(), text));
+    let source = File::open(path).and_then(|file| Source::read(path.display().to_string(), file));
+    let source = Rc::new(source.map_err(|cause| Error::Read { path: path.into(), cause })?);
     let body = hcl1::read(&source)?;
     Ok(Walk { source, settings }.body("", schema::AGENT, &body)?)
-}
-
-fn read(path: &Path) -> io::Result<String> {
-    let mut bytes = Vec::new();
-    File::open(path)?.take(MAX_SOURCE_BYTES as u64 + 1).read_to_end(&mut bytes)?;
-    if bytes.len() > MAX_SOURCE_BYTES {
-        return Err(io::Error::other(format!(
-            "it is larger than the limit of {} MiB",
-            MAX_SOURCE_BYTES >> 20
-        )));
-    }
-    String::from_utf8(bytes).map_err(io::Error::other)
 }
 
 /// One file's way through the schema. A `prefix` is the path of a block and a dot, or empty.

@@ -8,9 +8,11 @@ pub mod hcl2;
 
 mod body;
 mod diagnostic;
+mod encoding;
 mod escape;
 mod limits;
 mod number;
+mod pasted;
 mod source;
 mod value;
 

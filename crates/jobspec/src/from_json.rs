@@ -3,27 +3,42 @@
 use std::fmt;
 
 use decamp_hcl::{Diagnostic, Source, Span};
+use decamp_model::job::Job;
 use serde::de::{self, DeserializeSeed, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
 use serde_json::Value;
 
 use crate::schema::{self, Schema, Shape};
 
-/// The file holds the job, alone or as the `Job` member of a request.
 pub fn draft(source: &Source) -> Result<Value, Diagnostic> {
+    let file = read(source)?;
+    Ok(decamp_json::member(&file, "Job").unwrap_or(&file).clone())
+}
+
+/// A draft whose values all fit the job's types.
+pub fn checked_draft(source: &Source) -> Result<Value, Diagnostic> {
+    let file = read(source)?;
+    let in_request = decamp_json::member(&file, "Job");
+    let job = in_request.unwrap_or(&file);
+    let Err(error) = decamp_json::from_value::<Job>(job) else { return Ok(job.clone()) };
+    let error = if in_request.is_some() { error.in_member("Job") } else { error };
+    let place = error.position_in(source.text()).unwrap_or_default();
+    Err(source.error(span_at(source, place), error.to_string()))
+}
+
+/// The file holds the job, alone or as the `Job` member of a request.
+fn read(source: &Source) -> Result<Value, Diagnostic> {
     let file = decamp_json::parse(source.text().as_bytes()).map_err(|error| {
         let span = error.position().map_or_else(Span::default, |place| span_at(source, place));
-        source.error(span, without_place(&error))
+        source.syntax_error(span, without_place(&error))
     })?;
-    let (job, schema) = match decamp_json::member(&file, "Job") {
-        Some(job) => (job, &schema::REQUEST),
-        None => (&file, &schema::JOB),
-    };
+    let is_request = decamp_json::member(&file, "Job").is_some();
+    let schema = if is_request { &schema::REQUEST } else { &schema::JOB };
     // Only a walk over the text knows the lines.
     let mut text = serde_json::Deserializer::from_str(source.text());
     Walk(Shape::Block(schema)).deserialize(&mut text).map_err(|error| {
         source.error(span_at(source, (error.line(), error.column())), without_place(&error))
     })?;
-    Ok(job.clone())
+    Ok(file)
 }
 
 fn span_at(source: &Source, (line, column): (usize, usize)) -> Span {

@@ -23,22 +23,23 @@ pub use crate::validate::{Limits, Report, validate};
 
 /// Reads a job file, in HCL2 or JSON, into a draft. The default options allow no access to files.
 pub fn parse(file_name: &str, text: &str, options: &ParseOptions) -> Result<Value, Error> {
-    read(&Source::new(file_name, text), options, from_hcl::draft)
+    read(&Source::new(file_name, text), options, from_hcl::draft, from_json::draft)
 }
 
-/// Like [`parse`], for a job that is to run. It also names the line of an HCL value that
+/// Like [`parse`], for a job that is to run. It also names the line of a value that
 /// [`complete`] would refuse, such as a negative count or an unknown type.
 pub fn parse_checked(file_name: &str, text: &str, options: &ParseOptions) -> Result<Value, Error> {
-    read(&Source::new(file_name, text), options, from_hcl::checked_draft)
+    read(&Source::new(file_name, text), options, from_hcl::checked_draft, from_json::checked_draft)
 }
 
 fn read(
     source: &Source,
     options: &ParseOptions,
     decode_hcl: fn(&Source, &Body) -> Result<Value, Diagnostic>,
+    decode_json: fn(&Source) -> Result<Value, Diagnostic>,
 ) -> Result<Value, Error> {
     if source.text().trim_start().starts_with('{') {
-        return Ok(from_json::draft(source)?);
+        return Ok(decode_json(source)?);
     }
     let file = decamp_hcl::hcl2::evaluate(source, options)?;
     Ok(decode_hcl(source, &file)?)

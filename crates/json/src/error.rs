@@ -10,14 +10,32 @@ const EXCERPT_CHARS: usize = 60;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Error {
-    path: String,
+    /// From the outside in.
+    path: Vec<Step>,
     cause: String,
     position: Option<(usize, usize)>,
 }
 
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Step {
+    Member(String),
+    Item(usize),
+    Entry(String),
+}
+
+impl Step {
+    pub fn is_key(&self, key: &str) -> bool {
+        match self {
+            Self::Member(name) => name.eq_ignore_ascii_case(key),
+            Self::Entry(name) => name == key,
+            Self::Item(_) => false,
+        }
+    }
+}
+
 impl Error {
     pub(crate) fn new(cause: String) -> Self {
-        Self { path: String::new(), cause, position: None }
+        Self { path: Vec::new(), cause, position: None }
     }
 
     pub(crate) fn syntax(error: &serde_json::Error) -> Self {
@@ -40,6 +58,11 @@ impl Error {
         self.position
     }
 
+    /// The line and column of the member at fault, in the text that it was parsed from.
+    pub fn position_in(&self, text: &str) -> Option<(usize, usize)> {
+        crate::locate::locate(text, &self.path)
+    }
+
     /// What is wrong, without the member's path.
     pub fn cause(&self) -> &str {
         &self.cause
@@ -48,20 +71,20 @@ impl Error {
     /// Says that the value at fault lies within the member `name`.
     #[must_use]
     pub fn in_member(self, name: &str) -> Self {
-        self.within(name)
+        self.within(Step::Member(name.into()))
     }
 
     pub(crate) fn in_item(self, index: usize) -> Self {
-        self.within(&format!("[{index}]"))
+        self.within(Step::Item(index))
     }
 
     pub(crate) fn in_entry(self, key: &str) -> Self {
-        self.within(&format!("[{}]", quoted(key)))
+        self.within(Step::Entry(key.into()))
     }
 
-    fn within(self, step: &str) -> Self {
-        let dot = if self.path.is_empty() || self.path.starts_with('[') { "" } else { "." };
-        Self { path: format!("{step}{dot}{}", self.path), ..self }
+    fn within(mut self, step: Step) -> Self {
+        self.path.insert(0, step);
+        self
     }
 }
 
@@ -74,10 +97,16 @@ fn quoted(text: &str) -> String {
 
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.path.as_str() {
-            "" => f.write_str(&self.cause),
-            path => write!(f, "{path}: {}", self.cause),
+        for (depth, step) in self.path.iter().enumerate() {
+            match step {
+                Step::Member(name) if depth == 0 => f.write_str(name)?,
+                Step::Member(name) => write!(f, ".{name}")?,
+                Step::Item(index) => write!(f, "[{index}]")?,
+                Step::Entry(key) => write!(f, "[{}]", quoted(key))?,
+            }
         }
+        let colon = if self.path.is_empty() { "" } else { ": " };
+        write!(f, "{colon}{}", self.cause)
     }
 }
 

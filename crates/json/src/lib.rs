@@ -8,6 +8,7 @@
 //! them.
 
 mod error;
+mod locate;
 mod reader;
 
 use serde::de::{Deserialize, DeserializeOwned};

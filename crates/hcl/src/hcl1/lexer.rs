@@ -32,7 +32,7 @@ impl<'a> Lexer<'a> {
         let lexed = self.skip_comments().and_then(|()| self.lex());
         let start = self.source.text().len() - self.rest.len();
         let (token, length) =
-            lexed.map_err(|message| self.source.error(Span::at(start), message))?;
+            lexed.map_err(|message| self.source.syntax_error(Span::at(start), message))?;
         self.rest = &self.rest[length..];
         Ok((token, (start..start + length).into()))
     }

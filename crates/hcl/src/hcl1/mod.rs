@@ -145,9 +145,10 @@ impl<'a> Parser<'a> {
                 labels.push(label);
             }
             if self.token != Token::Sign('{') {
-                return Err(self
-                    .source
-                    .error(key.span, format!("expected \"=\" or \"{{\" after {}", key.text)));
+                return Err(self.source.syntax_error(
+                    key.span,
+                    format!("expected \"=\" or \"{{\" after {}", key.text),
+                ));
             }
         }
         let start = self.span.start;
@@ -223,6 +224,6 @@ impl<'a> Parser<'a> {
     }
 
     fn expected(&self, what: &str) -> Diagnostic {
-        self.source.error(self.span, format!("expected {what}"))
+        self.source.syntax_error(self.span, format!("expected {what}"))
     }
 }

@@ -17,7 +17,7 @@ pub(super) fn parse_expression(source: &Source) -> Result<Expression, Diagnostic
 fn parse<T>(source: &Source, parse: fn(&str) -> Result<T, parser::Error>) -> Result<T, Diagnostic> {
     limits::check_size(source)?;
     let scan = Scan::run(source.text())
-        .map_err(|(offset, message)| source.error(Span::at(offset), message))?;
+        .map_err(|(offset, message)| source.syntax_error(Span::at(offset), message))?;
     parse(&scan.parsable).map_err(|error| explain(source, &error, scan.open.last()))
 }
 
@@ -34,12 +34,15 @@ fn explain(source: &Source, error: &parser::Error, unclosed: Option<&Open>) -> D
             source.error(Span::at(open.start), "this bracket is never closed")
         }
         _ if message.starts_with("invalid expression") => {
-            source.error(Span::at(offset), "expected a value")
+            source.syntax_error(Span::at(offset), "expected a value")
         }
         _ if message.contains("redefined") => source.error(here, "this key is set twice"),
         _ if message.starts_with("invalid block body") && rest.starts_with('"') => source
             .error(here, "a key in a block cannot be quoted")
             .with_hint("for such keys write an object: name = { \"a.b\" = \"value\" }"),
-        _ => source.error(Span::at(offset), message.replace("`\n`", "a new line")),
+        _ if message.contains("escape sequence") || message.contains("hex code") => source
+            .error(Span::at(offset), "this is not a valid escape sequence")
+            .with_hint("write \\\\ for a backslash"),
+        _ => source.syntax_error(Span::at(offset), message.replace("`\n`", "a new line")),
     }
 }

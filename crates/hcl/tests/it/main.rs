@@ -2,6 +2,8 @@ mod bounds;
 mod expressions;
 mod files;
 mod hcl1;
+mod round_trips;
+mod saved;
 
 use decamp_hcl::hcl2::{self, Options};
 use decamp_hcl::{Body, Diagnostic, Source};

@@ -1,5 +1,6 @@
 mod complete;
 mod parse;
+mod properties;
 mod validate;
 
 use decamp_jobspec::ParseOptions;

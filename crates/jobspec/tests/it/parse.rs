@@ -124,3 +124,21 @@ fn a_mistake_in_a_json_file_names_its_line() {
         assert!(text.starts_with("a.json:3:") && text.contains(cause), "{text}");
     }
 }
+
+#[test]
+fn a_json_value_that_no_job_can_hold_names_its_line() {
+    for (member, cause) in [
+        (r#""count": -1"#, "TaskGroups[1].Count: expected a whole number from 0"),
+        (r#""RestartPolicy": {"Mode": "stop"}"#, "Mode: expected one of"),
+        (r#""Tasks": [{}, {"Resources": {"CPU": -1}}]"#, "Tasks[1].Resources.CPU: "),
+        (r#""Tasks": [null]"#, "Tasks[0]: expected an object"),
+    ] {
+        let bare = format!("{{\"TaskGroups\": [{{\"Count\": 1}},\n{{\n{member}\n}}]}}");
+        for text in [format!("{{\"job\": {bare}}}"), bare] {
+            let error = parse_checked("a.json", &text, &ParseOptions::default()).unwrap_err();
+            let text = error.to_string();
+            assert!(text.starts_with("a.json:3:") && text.contains(cause), "{text}");
+        }
+    }
+    assert!(complaint("a.json", "{“ID”: 1}").contains("curly quote"));
+}
