@@ -1,9 +1,11 @@
 //! Carries out a scheduler's step, if what it rests on still holds.
 
+use std::collections::BTreeSet;
+
 use decamp_model::{JobKey, StopReason};
 
 use crate::txn::Txn;
-use crate::{Guard, Key, Refusal, State, Step};
+use crate::{Guard, Key, Placement, Refusal, State, Step};
 
 impl Txn<'_> {
     pub(super) fn take_step(&mut self, step: Step) -> Result<(), Refusal> {
@@ -11,7 +13,8 @@ impl Txn<'_> {
         // A last report can overtake the step that gives it up, and may say that the work is done.
         let mut lost = step.stops.iter().filter(|(_, reason)| *reason == StopReason::Lost);
         let is_overtaken = lost.any(|&(id, _)| self.state.alloc(id).is_none_or(|it| !it.is_live()));
-        if is_overtaken || !self.state.satisfies(&job, &step.guard) {
+        let reuses_id = !self.state.are_new(&step.placements);
+        if is_overtaken || reuses_id || !self.state.satisfies(&job, &step.guard) {
             // Later steps of its pass went without the room that this one was to take.
             step.placements.iter().for_each(|placement| self.touch(Key::Room(placement.node)));
             self.touch(Key::Job(job));
@@ -42,6 +45,12 @@ impl Txn<'_> {
 }
 
 impl State {
+    /// To place an id twice would move an allocation, and the indexes rely on each staying put.
+    fn are_new(&self, placements: &[Placement]) -> bool {
+        let mut ids = BTreeSet::new();
+        placements.iter().all(|new| self.alloc(new.id).is_none() && ids.insert(new.id))
+    }
+
     fn satisfies(&self, job: &JobKey, guard: &Guard) -> bool {
         let job = self.job(job);
         job.map(|job| job.epoch) == guard.job
