@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use crate::decode::{self, open_enum};
 use crate::jobs::JobType;
-use crate::{Client, QueryOptions, Reply, Result};
+use crate::{Client, QueryOptions, Reply, Result, WriteOptions};
 
 /// The routes about allocations; see [`Client::allocations`].
 #[derive(Clone, Debug)]
@@ -36,6 +36,49 @@ impl Allocations {
     pub async fn info(&self, id: &str, options: &QueryOptions) -> Result<Reply<Allocation>> {
         self.0.get(&["allocation", id], options).await
     }
+
+    /// Stops an allocation, and has it replaced.
+    pub async fn stop(
+        &self,
+        id: &str,
+        request: &StopRequest,
+        options: &WriteOptions,
+    ) -> Result<AllocationUpdate> {
+        let params = [("no_shutdown_delay", request.skip_shutdown_delay.to_string())];
+        self.0.put_params(&["allocation", id, "stop"], &params, options).await
+    }
+}
+
+/// How to stop an allocation; see [`Allocations::stop`].
+#[derive(Clone, Debug, Default)]
+#[must_use]
+pub struct StopRequest {
+    skip_shutdown_delay: bool,
+}
+
+impl StopRequest {
+    /// Stops it in good order.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Signals tasks without waiting out their `shutdown_delay`.
+    pub fn skip_shutdown_delay(mut self, skip: bool) -> Self {
+        self.skip_shutdown_delay = skip;
+        self
+    }
+}
+
+/// The result of a write to an allocation.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default, rename_all = "PascalCase")]
+#[non_exhaustive]
+pub struct AllocationUpdate {
+    /// The index of the write.
+    pub index: u64,
+    /// The evaluation that carries it out.
+    #[serde(rename = "EvalID", deserialize_with = "decode::non_empty")]
+    pub eval_id: Option<String>,
 }
 
 open_enum! {

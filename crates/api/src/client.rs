@@ -4,7 +4,7 @@ use std::net::IpAddr;
 use std::time::Duration;
 
 use reqwest::header::{HeaderMap, HeaderValue};
-use reqwest::{Method, RequestBuilder, Url};
+use reqwest::{Method, RequestBuilder, Response, Url};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
@@ -13,9 +13,13 @@ use crate::allocations::Allocations;
 use crate::deployments::Deployments;
 use crate::evaluations::Evaluations;
 use crate::jobs::Jobs;
+use crate::namespaces::Namespaces;
 use crate::nodes::Nodes;
 use crate::options::{Scope, Token};
+use crate::servers::Servers;
 use crate::services::Services;
+use crate::snapshots::Snapshots;
+use crate::system::System;
 use crate::{Error, QueryMeta, QueryOptions, Reply, Result, WriteOptions, decode};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
@@ -134,14 +138,34 @@ impl Client {
         Jobs(self.clone())
     }
 
+    /// The routes about namespaces.
+    pub fn namespaces(&self) -> Namespaces {
+        Namespaces(self.clone())
+    }
+
     /// The routes about nodes and their drains.
     pub fn nodes(&self) -> Nodes {
         Nodes(self.clone())
     }
 
+    /// The routes about servers and Raft.
+    pub fn servers(&self) -> Servers {
+        Servers(self.clone())
+    }
+
     /// The routes about registered services.
     pub fn services(&self) -> Services {
         Services(self.clone())
+    }
+
+    /// The routes that save and restore the cluster's state.
+    pub fn snapshots(&self) -> Snapshots {
+        Snapshots(self.clone())
+    }
+
+    /// The routes about the cluster as a whole.
+    pub fn system(&self) -> System {
+        System(self.clone())
     }
 
     /// Reads any route as the server wrote it. `["node", id]` is `/v1/node/:id`.
@@ -184,6 +208,38 @@ impl Client {
         typed(self.send(request, path).await?.value, path)
     }
 
+    /// A write that has no body.
+    pub(crate) async fn put_params<T>(
+        &self,
+        path: &[&str],
+        params: &[(&str, String)],
+        options: &WriteOptions,
+    ) -> Result<T>
+    where
+        T: DeserializeOwned + Default,
+    {
+        let request = self.request(Method::PUT, path, &options.scope)?.query(params);
+        typed(self.send(request, path).await?.value, path)
+    }
+
+    /// A read with no limit on its time, whose body is left unread.
+    pub(crate) async fn get_stream(
+        &self,
+        path: &[&str],
+        options: &QueryOptions,
+    ) -> Result<Response> {
+        let request = self.request(Method::GET, path, &options.scope)?.query(&options.pairs());
+        self.open(request.timeout(Duration::MAX)).await
+    }
+
+    /// Bounds one step of a read that may be long, but must not stall.
+    pub(crate) async fn in_time<T>(&self, step: impl Future<Output = Result<T>>) -> Result<T> {
+        tokio::time::timeout(self.timeout, step).await.unwrap_or_else(|_| {
+            let reason = format!("it was silent for {:?}", self.timeout);
+            Err(Error::Unreachable { address: self.address(), reason })
+        })
+    }
+
     /// A write that has neither a body nor a result.
     pub(crate) async fn trigger(
         &self,
@@ -195,7 +251,12 @@ impl Client {
         self.send(request, path).await.map(drop)
     }
 
-    fn request(&self, method: Method, path: &[&str], scope: &Scope) -> Result<RequestBuilder> {
+    pub(crate) fn request(
+        &self,
+        method: Method,
+        path: &[&str],
+        scope: &Scope,
+    ) -> Result<RequestBuilder> {
         // These would vanish from the URL, and the request would reach another route.
         if let Some(id) = path.iter().find(|segment| matches!(**segment, "" | "." | "..")) {
             return Err(Error::invalid(format!("{id:?} is not a valid id")));
@@ -217,19 +278,33 @@ impl Client {
         Ok(request)
     }
 
-    async fn send(&self, request: RequestBuilder, path: &[&str]) -> Result<Reply<Value>> {
-        let unreachable =
-            |error| Error::Unreachable { address: self.address(), reason: root_cause(&error) };
-        let response = request.send().await.map_err(unreachable)?;
-        let (status, meta) = (response.status(), query_meta(response.headers()));
-        let body = response.bytes().await.map_err(unreachable)?;
-        if !status.is_success() {
-            let message = match String::from_utf8_lossy(&body).trim() {
-                "" => status.canonical_reason().unwrap_or("no reason given").to_owned(),
-                text => text.to_owned(),
-            };
-            return Err(Error::Refused { status: status.as_u16(), message });
+    pub(crate) fn unreachable(&self, error: &reqwest::Error) -> Error {
+        Error::Unreachable { address: self.address(), reason: root_cause(error) }
+    }
+
+    /// A reply that is no error, with its body unread.
+    pub(crate) async fn open(&self, request: RequestBuilder) -> Result<Response> {
+        let response = request.send().await.map_err(|error| self.unreachable(&error))?;
+        let status = response.status();
+        if status.is_success() {
+            return Ok(response);
         }
+        let body = response.bytes().await.map_err(|error| self.unreachable(&error))?;
+        let message = match String::from_utf8_lossy(&body).trim() {
+            "" => status.canonical_reason().unwrap_or("no reason given").to_owned(),
+            text => text.to_owned(),
+        };
+        Err(Error::Refused { status: status.as_u16(), message })
+    }
+
+    pub(crate) async fn send(
+        &self,
+        request: RequestBuilder,
+        path: &[&str],
+    ) -> Result<Reply<Value>> {
+        let response = self.open(request).await?;
+        let meta = query_meta(response.headers());
+        let body = response.bytes().await.map_err(|error| self.unreachable(&error))?;
         let value = match body.trim_ascii() {
             [] => Value::Null,
             json => serde_json::from_slice(json).map_err(|error| malformed(path, &error))?,
@@ -246,7 +321,7 @@ fn malformed(path: &[&str], error: &serde_json::Error) -> Error {
     Error::Malformed { path: format!("/v1/{}", path.join("/")), reason: error.to_string() }
 }
 
-fn query_meta(headers: &HeaderMap) -> QueryMeta {
+pub(crate) fn query_meta(headers: &HeaderMap) -> QueryMeta {
     let text = |name| headers.get(name).and_then(|value| str::from_utf8(value.as_bytes()).ok());
     let number = |name| text(name).and_then(|text| text.parse().ok()).unwrap_or(0);
     QueryMeta {

@@ -55,6 +55,6 @@ impl Error {
 
     /// Whether trying again may help: the agent is away, overloaded or without a leader.
     pub fn is_transient(&self) -> bool {
-        matches!(self, Self::Unreachable { .. } | Self::Refused { status: 429 | 500.., .. })
+        matches!(self, Self::Unreachable { .. } | Self::Refused { status: 429 | 500 | 502.., .. })
     }
 }

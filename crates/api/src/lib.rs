@@ -38,9 +38,14 @@ mod error;
 pub mod evaluations;
 pub mod jobs;
 pub mod monitor;
+pub mod namespaces;
 pub mod nodes;
 mod options;
+pub mod servers;
 pub mod services;
+pub mod snapshots;
+pub mod system;
+pub mod tasks;
 
 pub use client::Client;
 pub use error::{Error, Result};

@@ -172,6 +172,11 @@ impl Client {
         self.uplink.drained.cancelled().await;
     }
 
+    /// Returns once no leader has been reachable for `length` on end, counted from this call.
+    pub async fn cut_off_for(&self, length: std::time::Duration) {
+        self.uplink.cut_off_for(length).await;
+    }
+
     /// Stops every allocation in good order, takes no new ones, and waits until all have ended.
     pub async fn stop_all(&self) {
         self.node.table.lock().close();

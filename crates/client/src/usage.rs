@@ -142,9 +142,11 @@ mod tests {
 
     #[test]
     fn a_task_is_all_beneath_its_shim_and_not_the_shim_itself() {
-        let (shim, main, child, orphan, stranger) = ((10, 1), (11, 10), (12, 11), (13, 10), (14, 1));
+        let (shim, main, child, orphan, stranger) =
+            ((10, 1), (11, 10), (12, 11), (13, 10), (14, 1));
         let processes = [shim, main, child, orphan, stranger].map(|(pid, parent)| {
-            let stat = format!("{pid} (a) b) S {parent} 0 0 0 -1 0 0 0 0 0 1 2 10 20 20 0 1 0 5 9 100");
+            let stat =
+                format!("{pid} (a) b) S {parent} 0 0 0 -1 0 0 0 0 0 1 2 10 20 20 0 1 0 5 9 100");
             (pid, Process::parse(&stat).unwrap())
         });
         let census = Census { at: Instant::now(), processes: processes.into() };

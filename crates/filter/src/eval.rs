@@ -88,7 +88,9 @@ impl<'r> Evaluation<'r> {
     fn spend(&mut self, steps: usize) -> Result<(), Error> {
         self.steps += steps;
         if self.steps > MAX_STEPS {
-            return Err(Error(format!("one record takes more than the limit of {MAX_STEPS} steps")));
+            return Err(Error(format!(
+                "one record takes more than the limit of {MAX_STEPS} steps"
+            )));
         }
         Ok(())
     }
@@ -117,7 +119,8 @@ fn passes(value: &Value, test: &Test) -> Option<bool> {
         (Test::Contains(part), Value::String(text)) => text.contains(part),
         (Test::Contains(key), Value::Object(map)) => map.contains_key(key),
         (Test::Contains(literal), Value::Array(items)) => {
-            let mut verdicts = items.iter().filter(|it| !it.is_null()).map(|it| equals(it, literal));
+            let mut verdicts =
+                items.iter().filter(|it| !it.is_null()).map(|it| equals(it, literal));
             verdicts.try_fold(false, |found, equal| Some(found | equal?))?
         }
         (Test::Matches(pattern), Value::String(text)) => pattern.is_match(text),

@@ -9,7 +9,12 @@ pub(crate) enum Expr {
     Not(Box<Expr>),
     Test(Selector, Test),
     /// `any` or `all`.
-    Each { all: bool, of: Selector, names: Names, body: Box<Expr> },
+    Each {
+        all: bool,
+        of: Selector,
+        names: Names,
+        body: Box<Expr>,
+    },
 }
 
 /// A literal is kept as text, and read as whatever type the value beside it has.

@@ -17,6 +17,7 @@ use tokio::sync::Semaphore;
 use crate::error::{Error, Result};
 use crate::params::Params;
 use crate::query::INDEX;
+use crate::upload::Upload;
 
 /// Cheap to clone.
 #[derive(Clone, Debug)]
@@ -25,6 +26,8 @@ pub(crate) struct Call {
     pub subject: Arc<str>,
     pub params: Arc<Params>,
     pub body: Bytes,
+    /// In place of `body`, for a route that takes one.
+    pub upload: Option<Upload>,
     pub pretty: bool,
 }
 

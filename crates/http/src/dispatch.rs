@@ -18,7 +18,7 @@ use crate::error::{Error, Result};
 use crate::forward::{Forward, RELAYED};
 use crate::params::Params;
 use crate::routes::{self, Runs, Verb};
-use crate::{Api, origin, query};
+use crate::{Api, lacking, origin, query};
 
 /// How long a request looks for a leader: enough to outlast an election.
 const PATIENCE: Duration = Duration::from_secs(5);
@@ -37,6 +37,10 @@ pub(crate) enum Entrance {
 }
 
 pub(crate) async fn answer(api: &Api, entrance: Entrance, request: &Request<Bytes>) -> Result {
+    if entrance == Entrance::Public && api.limits.loopback_only {
+        origin::check_host(request.headers())?;
+    }
+    lacking::check(request)?;
     let (route, subject) = routes::find(request.method(), request.uri().path())?;
     if entrance == Entrance::Public && route.verb != Verb::Get {
         origin::check(request.method(), request.headers())?;
@@ -51,6 +55,7 @@ pub(crate) async fn answer(api: &Api, entrance: Entrance, request: &Request<Byte
         pretty: params.flag("pretty")?,
         params: Arc::new(params),
         body: request.body().clone(),
+        upload: request.extensions().get().cloned(),
     };
     if entrance == Entrance::Tunnel {
         return match (&route.runs, &api.client) {

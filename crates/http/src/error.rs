@@ -4,7 +4,7 @@ use std::fmt::Display;
 
 use axum::http::{HeaderValue, StatusCode, header};
 use axum::response::{IntoResponse, Response};
-use decamp_client::CollectError;
+use decamp_client::{CollectError, LogError};
 use decamp_server::{Unavailable, WriteError};
 use decamp_state::Refusal;
 use decamp_wire::request::Invalid;
@@ -92,6 +92,7 @@ impl From<Refusal> for Error {
             Refusal::JobExists | Refusal::JobMissing(_) | Refusal::JobChanged { .. } => {
                 StatusCode::CONFLICT
             }
+            Refusal::UploadDropped => StatusCode::CONFLICT,
             _ => StatusCode::BAD_REQUEST,
         };
         Self::new(status, refusal)
@@ -106,6 +107,24 @@ impl From<CollectError> for Error {
             CollectError::Io(_) => StatusCode::INTERNAL_SERVER_ERROR,
         };
         Self::new(status, error)
+    }
+}
+
+impl From<LogError> for Error {
+    fn from(error: LogError) -> Self {
+        let status = match error {
+            LogError::NoFiles | LogError::NoLogs(_) => StatusCode::NOT_FOUND,
+            LogError::UnknownTask(_) => StatusCode::BAD_REQUEST,
+            LogError::Replaced => StatusCode::FORBIDDEN,
+            LogError::Io(_) => StatusCode::INTERNAL_SERVER_ERROR,
+        };
+        Self::new(status, error)
+    }
+}
+
+impl From<decamp_filter::Error> for Error {
+    fn from(mistake: decamp_filter::Error) -> Self {
+        Self::bad_request(mistake)
     }
 }
 

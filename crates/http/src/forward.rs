@@ -7,12 +7,13 @@ use std::fmt::Display;
 
 use axum::body::{Body, Bytes};
 use axum::http::{HeaderMap, HeaderName, HeaderValue, Request, StatusCode, header};
-use http_body_util::{BodyExt, Full, Limited};
+use http_body_util::{BodyExt, Limited};
 use hyper::client::conn::http1;
 use hyper_util::rt::TokioIo;
 use tokio::io::{AsyncRead, AsyncWrite};
 
 use crate::error::{Error, Result};
+use crate::upload::Upload;
 
 /// Marks a request that a server has passed on. Its value is the version of this convention.
 pub(crate) const RELAYED: HeaderName = HeaderName::from_static("decamp-relayed");
@@ -30,11 +31,11 @@ pub(crate) struct Forward<'a> {
 
 impl Forward<'_> {
     pub async fn as_client(&self, stream: impl Channel) -> Result {
-        self.send(stream, self.copy()).await
+        self.send(stream, self.copy().await?).await
     }
 
     pub async fn as_server(&self, stream: impl Channel) -> Result {
-        let mut request = self.copy();
+        let mut request = self.copy().await?;
         request.headers_mut().insert(RELAYED, HeaderValue::from_static("1"));
         self.send(stream, request).await
     }
@@ -49,13 +50,16 @@ impl Forward<'_> {
         }
     }
 
-    fn copy(&self) -> Request<Full<Bytes>> {
-        let mut copy = self.request.clone().map(Full::new);
+    async fn copy(&self) -> Result<Request<Body>> {
+        let mut copy = self.request.clone().map(Body::from);
+        if let Some(upload) = self.request.extensions().get::<Upload>() {
+            *copy.body_mut() = Body::new(upload.take().await?);
+        }
         drop_hop_headers(copy.headers_mut());
-        copy
+        Ok(copy)
     }
 
-    async fn send(&self, stream: impl Channel, request: Request<Full<Bytes>>) -> Result {
+    async fn send(&self, stream: impl Channel, request: Request<Body>) -> Result {
         let handshake = http1::handshake(TokioIo::new(stream)).await;
         let (mut sender, connection) = handshake.map_err(Error::misrouted)?;
         // Ends with the reply's body, or when nobody waits for it any more.

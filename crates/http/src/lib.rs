@@ -9,12 +9,14 @@ mod dispatch;
 mod error;
 mod forward;
 mod handlers;
+mod lacking;
 mod list;
 mod listen;
 mod origin;
 mod params;
 mod query;
 mod routes;
+mod upload;
 
 use decamp_client::Client;
 use decamp_server::Server;
@@ -34,10 +36,14 @@ pub struct Api {
 pub struct Limits {
     /// The largest request body, in bytes.
     pub max_body: usize,
+    /// How many connections one IP address may hold to a listener; 0 for any number.
+    pub max_conns_per_client: u32,
+    /// The agent listens on loopback only, so a browser has to call it by a loopback name.
+    pub loopback_only: bool,
 }
 
 impl Default for Limits {
     fn default() -> Self {
-        Self { max_body: 4 << 20 }
+        Self { max_body: 4 << 20, max_conns_per_client: 100, loopback_only: false }
     }
 }

@@ -1,4 +1,4 @@
-//! Ordering and paging. Every list goes through [`Lister::page`].
+//! Filtering, ordering and paging. Every list goes through a [`Lister`].
 //!
 //! A page's token is the place of the next row, not its number, so rows that come and go between
 //! two requests make no other row appear twice or not at all.
@@ -7,6 +7,7 @@ use std::fmt::{self, Display};
 use std::str::FromStr;
 
 use axum::http::{HeaderName, HeaderValue};
+use decamp_filter::Filter;
 use decamp_model::Index;
 use percent_encoding::{AsciiSet, CONTROLS, percent_decode_str, utf8_percent_encode};
 use serde::{Serialize, Serializer};
@@ -45,12 +46,18 @@ impl<A: FromStr, B: FromStr> FromStr for Pair<A, B> {
 
 pub(crate) struct Lister {
     call: Call,
+    filter: Option<Filter>,
     paging: Paging,
 }
 
 impl Lister {
-    pub fn new(call: &Call) -> Result<Self> {
-        Ok(Self { call: call.clone(), paging: Paging::of(&call.params)? })
+    pub async fn new(call: &Call) -> Result<Self> {
+        let filter = match call.params.text("filter").map(str::to_owned) {
+            // Compiling its patterns can take a while.
+            Some(text) => Some(call.offload(move |_| Ok(text.parse()?)).await?),
+            None => None,
+        };
+        Ok(Self { call: call.clone(), filter, paging: Paging::of(&call.params)? })
     }
 
     pub fn params(&self) -> &Params {
@@ -63,14 +70,36 @@ impl Lister {
         move |created, id| Pair(if searching { 0 } else { created }, id)
     }
 
-    /// Replies with the `view` of each row on the page that was asked for.
+    /// The rows whose `whole` record passes the request's filter.
+    pub fn matching<Row: Copy, Whole: Serialize>(
+        &self,
+        rows: impl Iterator<Item = Row>,
+        whole: impl Fn(Row) -> Whole,
+    ) -> Result<Vec<Row>> {
+        let Some(filter) = &self.filter else { return Ok(rows.collect()) };
+        let verdicts = rows.map(|row| Ok(filter.matches(&whole(row))?.then_some(row)));
+        verdicts.filter_map(Result::transpose).collect()
+    }
+
+    /// For a list whose entries are whole records.
     pub fn page<Row: Copy, P: Place, View: Serialize>(
         &self,
         rows: impl Iterator<Item = Row>,
         place: impl Fn(Row) -> P,
         view: impl Fn(Row) -> View,
     ) -> Result {
-        let mut rows = rows.map(|row| (place(row), row)).collect();
+        self.page_of(self.matching(rows, &view)?, place, view)
+    }
+
+    /// Replies with the `view` of each row on the page that was asked for. The rows are those that
+    /// [`Self::matching`] has kept.
+    pub fn page_of<Row: Copy, P: Place, View: Serialize>(
+        &self,
+        rows: Vec<Row>,
+        place: impl Fn(Row) -> P,
+        view: impl Fn(Row) -> View,
+    ) -> Result {
+        let mut rows = rows.into_iter().map(|row| (place(row), row)).collect();
         let next = self.paging.cut(&mut rows)?;
         let mut response = self.call.json(&Views(rows.iter().map(|&(_, row)| view(row))))?;
         if let Some(token) = next {
@@ -99,9 +128,6 @@ struct Paging {
 
 impl Paging {
     fn of(params: &Params) -> Result<Self> {
-        if params.text("filter").is_some() {
-            return Err(Error::unsupported("the filter parameter"));
-        }
         let decoded = |token| percent_decode_str(token).decode_utf8_lossy().into_owned();
         Ok(Self {
             per_page: params.parsed("per_page")?.filter(|&most| most > 0).unwrap_or(usize::MAX),

@@ -1,6 +1,9 @@
 //! Connections, and reading a request from one within its limits.
 
+use std::collections::HashMap;
+use std::collections::hash_map::Entry;
 use std::convert::Infallible;
+use std::net::IpAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -8,46 +11,99 @@ use axum::body::Bytes;
 use axum::http::{Request, StatusCode};
 use axum::response::IntoResponse;
 use decamp_link::Stream;
+use futures_util::FutureExt;
 use http_body_util::BodyExt;
 use hyper::body::{Body, Incoming};
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper_util::rt::{TokioIo, TokioTimer};
 use tokio::io::{AsyncRead, AsyncWrite};
-use tokio::net::TcpListener;
+use tokio::net::{TcpListener, TcpStream};
 use tokio::task::JoinSet;
 use tokio::time::timeout;
 
-use crate::Api;
 use crate::dispatch::{self, Entrance};
 use crate::error::{Error, Result};
+use crate::routes;
+use crate::upload::Upload;
+use crate::{Api, Limits};
 
 /// How long a connection may go without completing a request's head.
 const HEAD_TIMEOUT: Duration = Duration::from_secs(5 * 60);
 const BODY_TIMEOUT: Duration = Duration::from_secs(60);
 /// How long the rest of a refused body is read and thrown away.
 const LINGER: Duration = Duration::from_secs(15);
+/// How long a connection over the limit may take to send the request that is refused.
+const TURN_AWAY_TIMEOUT: Duration = Duration::from_secs(2);
 const ACCEPT_BACKOFF: Duration = Duration::from_millis(100);
 
 /// Serves users. Never returns; dropping the future closes the listener and its connections.
 pub async fn serve(listener: TcpListener, api: Arc<Api>) {
     let mut connections = JoinSet::new();
+    let mut held = Held::default();
     loop {
         tokio::select! {
+            biased;
+            Some(ended) = connections.join_next() => {
+                if let Ok(Some(client)) = ended {
+                    held.release(client);
+                }
+            }
             accepted = listener.accept() => match accepted {
-                Ok((socket, _)) => {
+                Ok((socket, peer)) => {
                     // This fails only on a socket that is already dead.
                     let _ = socket.set_nodelay(true);
-                    connections.spawn(converse(socket, api.clone(), Entrance::Public));
+                    let (client, api) = (peer.ip().to_canonical(), api.clone());
+                    if held.admit(client, api.limits.max_conns_per_client) {
+                        let conversation = converse(socket, api, Entrance::Public);
+                        connections.spawn(conversation.map(move |()| Some(client)));
+                    } else {
+                        let refusal = turn_away(socket, client, api.limits);
+                        connections.spawn(timeout(TURN_AWAY_TIMEOUT, refusal).map(|_| None));
+                    }
                 }
                 Err(error) => {
                     tracing::warn!(%error, "cannot accept an HTTP connection");
                     tokio::time::sleep(ACCEPT_BACKOFF).await;
                 }
             },
-            Some(_) = connections.join_next() => {}
         }
     }
+}
+
+/// How many connections each address holds.
+#[derive(Default)]
+struct Held(HashMap<IpAddr, u32>);
+
+impl Held {
+    fn admit(&mut self, client: IpAddr, limit: u32) -> bool {
+        let count = self.0.entry(client).or_default();
+        let has_room = limit == 0 || *count < limit;
+        *count += u32::from(has_room);
+        has_room
+    }
+
+    fn release(&mut self, client: IpAddr) {
+        match self.0.entry(client) {
+            Entry::Occupied(count) if *count.get() == 1 => drop(count.remove()),
+            entry => drop(entry.and_modify(|count| *count -= 1)),
+        }
+    }
+}
+
+/// Reads one request before it answers, as clients discard a reply that comes unasked.
+async fn turn_away(socket: TcpStream, client: IpAddr, limits: Limits) -> hyper::Result<()> {
+    let service = service_fn(|request: Request<Incoming>| async move {
+        let mut body = request.into_body();
+        while let Some(Ok(_)) = body.frame().await {}
+        let message = format!(
+            "{client} already holds {} connections, which is the limit \
+             (limits.http_max_conns_per_client)",
+            limits.max_conns_per_client
+        );
+        Ok::<_, Infallible>(Error::new(StatusCode::TOO_MANY_REQUESTS, message).into_response())
+    });
+    http1::Builder::new().keep_alive(false).serve_connection(TokioIo::new(socket), service).await
 }
 
 /// Serves the requests that another agent forwards to this server on one stream.
@@ -67,8 +123,14 @@ pub async fn serve_tunnels(api: Arc<Api>) {
 async fn converse(io: impl AsyncRead + AsyncWrite + Unpin, api: Arc<Api>, entrance: Entrance) {
     let api = &*api;
     let service = service_fn(|request: Request<Incoming>| async move {
-        let (head, body) = request.into_parts();
-        let answer = match read_body(body, api.limits.max_body).await {
+        let (mut head, body) = request.into_parts();
+        let body = if routes::takes_upload(&head.method, head.uri.path()) {
+            head.extensions.insert(Upload::new(body));
+            Ok(Bytes::new())
+        } else {
+            read_body(body, api.limits.max_body, BODY_TIMEOUT).await
+        };
+        let answer = match body {
             Ok(body) => dispatch::answer(api, entrance, &Request::from_parts(head, body)).await,
             Err(error) => Err(error),
         };
@@ -82,9 +144,9 @@ async fn converse(io: impl AsyncRead + AsyncWrite + Unpin, api: Arc<Api>, entran
 }
 
 /// A request is held whole, so that it can be routed a second time.
-async fn read_body(mut body: Incoming, limit: usize) -> Result<Bytes> {
+pub(crate) async fn read_body(mut body: Incoming, limit: usize, time: Duration) -> Result<Bytes> {
     let mut bytes = Vec::new();
-    let fits = timeout(BODY_TIMEOUT, async {
+    let fits = timeout(time, async {
         while (bytes.len() as u64).saturating_add(body.size_hint().lower()) <= limit as u64 {
             let Some(frame) = body.frame().await else { return Ok(true) };
             bytes.extend_from_slice(&frame?.into_data().unwrap_or_default());
@@ -104,8 +166,7 @@ async fn read_body(mut body: Incoming, limit: usize) -> Result<Bytes> {
         }
         Ok(Err(error)) => Err(Error::bad_request(format!("cannot read the request body: {error}"))),
         Err(_) => {
-            let message =
-                format!("the request body took longer than the limit of {BODY_TIMEOUT:?}");
+            let message = format!("the request body took longer than the limit of {time:?}");
             Err(Error::new(StatusCode::REQUEST_TIMEOUT, message))
         }
     }

@@ -3,6 +3,9 @@
 //! A page can make a browser send a request, but cannot forge or remove the headers read here.
 //! Other clients send none of them, and pass.
 
+use std::net::IpAddr;
+
+use axum::http::uri::Authority;
 use axum::http::{HeaderMap, Method, StatusCode, header};
 
 use crate::error::{Error, Result};
@@ -17,14 +20,35 @@ pub(crate) fn check(method: &Method, headers: &HeaderMap) -> Result<()> {
             .zip(text("host"))
             .is_some_and(|((_, origin), host)| origin.eq_ignore_ascii_case(host)),
         // Over plain HTTP, the GET for an image or a link names no origin at all.
-        (None, None) => {
-            let is_browser = text("user-agent").is_some_and(|agent| agent.starts_with("Mozilla/"))
-                && headers.contains_key(header::ACCEPT_LANGUAGE);
-            !(is_browser && method == Method::GET)
-        }
+        (None, None) => !(is_browser(headers) && method == Method::GET),
     };
     let refusal = "Permission denied: a web page on another origin may not change anything here";
     if allowed { Ok(()) } else { Err(Error::new(StatusCode::FORBIDDEN, refusal)) }
+}
+
+/// For every request to an agent on loopback. A page can have its own name resolve to 127.0.0.1
+/// (DNS rebinding), which makes the agent its own origin, but the name still shows in `Host`.
+pub(crate) fn check_host(headers: &HeaderMap) -> Result<()> {
+    let host = headers.get(header::HOST).and_then(|it| Authority::try_from(it.as_bytes()).ok());
+    if !is_browser(headers) || host.is_some_and(|host| is_loopback(host.host())) {
+        return Ok(());
+    }
+    let refusal = "Permission denied: this agent listens on loopback only, so a browser must call \
+                   it localhost, 127.0.0.1 or [::1]";
+    Err(Error::new(StatusCode::FORBIDDEN, refusal))
+}
+
+fn is_browser(headers: &HeaderMap) -> bool {
+    let says_mozilla =
+        headers.get(header::USER_AGENT).is_some_and(|it| it.as_bytes().starts_with(b"Mozilla/"));
+    headers.keys().any(|name| name == header::ORIGIN || name.as_str().starts_with("sec-fetch-"))
+        || (says_mozilla && headers.contains_key(header::ACCEPT_LANGUAGE))
+}
+
+fn is_loopback(host: &str) -> bool {
+    let last_label = host.trim_end_matches('.').rsplit('.').next();
+    last_label.is_some_and(|label| label.eq_ignore_ascii_case("localhost"))
+        || host.trim_matches(['[', ']']).parse().is_ok_and(|ip: IpAddr| ip.is_loopback())
 }
 
 #[cfg(test)]
@@ -44,6 +68,24 @@ mod tests {
         assert!(allows(Method::POST, &[("origin", "http://10.0.0.1:4646")]));
         let behind_proxy = [("origin", "https://ui.example"), ("sec-fetch-site", "same-origin")];
         assert!(allows(Method::POST, &behind_proxy));
+    }
+
+    #[test]
+    fn a_browser_has_to_use_a_loopback_name_and_a_tool_need_not() {
+        let passes = |host: &str, headers: &[(&str, &str)]| {
+            let headers = headers.iter().copied().chain([("host", host)]);
+            let headers = headers.map(|(name, it)| (name.parse().unwrap(), it.parse().unwrap()));
+            check_host(&headers.collect()).is_ok()
+        };
+        let plain_get = [("user-agent", "Mozilla/5.0"), ("accept-language", "en")];
+        for browser in [&[("origin", "null")][..], &[("sec-fetch-mode", "cors")], &plain_get] {
+            for host in ["localhost:4646", "ui.LOCALHOST", "127.0.0.2:1", "[::1]:4646"] {
+                assert!(passes(host, browser), "{host}");
+            }
+            for host in ["a.example:4646", "localhost.example", "127.0.0.1.example", ""] {
+                assert!(!passes(host, browser) && passes(host, &[]), "{host}");
+            }
+        }
     }
 
     #[test]

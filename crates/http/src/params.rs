@@ -28,6 +28,12 @@ impl Params {
         self.raw(name).filter(|value| !value.is_empty())
     }
 
+    /// Every value of a parameter that may be repeated.
+    pub fn all(&self, name: &str) -> impl Iterator<Item = &str> {
+        let named = self.0.iter().filter(move |(key, value)| key == name && !value.is_empty());
+        named.map(|(_, value)| value.as_str())
+    }
+
     pub fn parsed<T: FromStr<Err: Display>>(&self, name: &str) -> Result<Option<T>> {
         let parsed = self.text(name).map(str::parse).transpose();
         parsed

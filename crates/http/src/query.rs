@@ -18,8 +18,8 @@ use crate::list::Lister;
 use crate::params::Params;
 
 pub(crate) const INDEX: HeaderName = HeaderName::from_static("x-nomad-index");
-const KNOWN_LEADER: HeaderName = HeaderName::from_static("x-nomad-knownleader");
-const LAST_CONTACT: HeaderName = HeaderName::from_static("x-nomad-lastcontact");
+pub(crate) const KNOWN_LEADER: HeaderName = HeaderName::from_static("x-nomad-knownleader");
+pub(crate) const LAST_CONTACT: HeaderName = HeaderName::from_static("x-nomad-lastcontact");
 
 const DEFAULT_WAIT: Duration = Duration::from_secs(5 * 60);
 const LONGEST_WAIT: Duration = Duration::from_secs(10 * 60);
@@ -72,7 +72,7 @@ pub(crate) async fn list(
     keys: &[Key],
     answer: impl FnOnce(&State, &Lister) -> Result + Send + 'static,
 ) -> Result {
-    let lister = Lister::new(call)?;
+    let lister = Lister::new(call).await?;
     large_record(server, call, keys, move |state, _| answer(state, &lister)).await
 }
 
@@ -122,7 +122,7 @@ async fn deposed(server: &Server) {
 }
 
 /// An error gets the headers too: a client waits on a 404's index for the record to appear.
-fn stamped(server: &Server, index: Index, answer: Result) -> Response {
+pub(crate) fn stamped(server: &Server, index: Index, answer: Result) -> Response {
     let mut response = answer.into_response();
     let leadership = server.leadership();
     let known = if leadership.leader.is_some() { "true" } else { "false" };

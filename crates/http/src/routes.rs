@@ -11,7 +11,8 @@ use crate::Api;
 use crate::call::Call;
 use crate::error::{Error, Result};
 use crate::handlers::{agent, allocs, deployments, evals, jobs, local, namespaces, nodes};
-use crate::handlers::{services, submit};
+use crate::handlers::{logs, system};
+use crate::handlers::{servers, services, snapshots, submit};
 
 pub(crate) struct Route {
     pub verb: Verb,
@@ -25,6 +26,8 @@ pub(crate) enum Verb {
     Get,
     /// PUT or POST.
     Put,
+    /// PUT or POST, with a body that is passed on as it arrives. The handler sets its limit.
+    Upload,
     Delete,
     /// A write that Nomad's clients send as a GET too.
     GetOrPut,
@@ -106,24 +109,40 @@ static ROUTES: &[Route] = routes! {
     Get      "/v1/service/{name}"                    Read      services::read;
     Get      "/v1/namespaces"                        Read      namespaces::list;
     Get      "/v1/namespace/{id}"                    Read      namespaces::read;
+    Put      "/v1/namespace"                         Leader    namespaces::apply;
+    Put      "/v1/namespace/{id}"                    Leader    namespaces::apply;
+    Delete   "/v1/namespace/{id}"                    Leader    namespaces::delete;
+    Put      "/v1/system/gc"                         Leader    system::collect_garbage;
 
     Get      "/v1/client/stats"                      Node      local::host_stats;
     GetOrPut "/v1/client/gc"                         Node      local::collect_all;
     GetOrPut "/v1/client/allocation/{id}/gc"         AllocNode local::collect;
     Get      "/v1/client/allocation/{id}/checks"     AllocNode local::checks;
+    Get      "/v1/client/allocation/{id}/stats"      AllocNode local::usage;
+    Get      "/v1/client/fs/logs/{id}"               AllocNode logs::read;
+
+    Get      "/v1/operator/snapshot"                 Read      snapshots::save;
+    Upload   "/v1/operator/snapshot"                 Leader    snapshots::restore;
 
     Get      "/v1/agent/self"                        Agent     agent::describe;
     Get      "/v1/agent/health"                      Agent     agent::health;
     Get      "/v1/regions"                           Agent     agent::regions;
     Get      "/v1/status/leader"                     Server    agent::leader;
     Get      "/v1/status/peers"                      Server    agent::peers;
+
+    Get      "/v1/agent/members"                     Server    servers::members;
+    Put      "/v1/agent/join"                        Agent     servers::join;
+    Put      "/v1/agent/force-leave"                 Leader    servers::force_leave;
+    Get      "/v1/operator/raft/configuration"       Read      servers::configuration;
+    Delete   "/v1/operator/raft/peer"                Leader    servers::remove_peer;
+    Put      "/v1/operator/raft/transfer-leadership" Leader    servers::transfer_leadership;
 };
 
 impl Verb {
     fn accepts(self, method: &Method) -> bool {
         match *method {
             Method::GET => matches!(self, Self::Get | Self::GetOrPut),
-            Method::PUT | Method::POST => matches!(self, Self::Put | Self::GetOrPut),
+            Method::PUT | Method::POST => matches!(self, Self::Put | Self::Upload | Self::GetOrPut),
             Method::DELETE => self == Self::Delete,
             _ => false,
         }
@@ -147,7 +166,16 @@ pub(crate) fn find(method: &Method, path: &str) -> Result<(&'static Route, Strin
     Ok((route, subject.map_err(|_| Error::bad_request("the path is not UTF-8"))?.into_owned()))
 }
 
-fn open_part<'a>(pattern: &str, path: &'a str) -> Option<&'a str> {
+#[cfg(test)]
+pub(crate) fn patterns() -> impl Iterator<Item = &'static str> {
+    ROUTES.iter().map(|route| route.path)
+}
+
+pub(crate) fn takes_upload(method: &Method, path: &str) -> bool {
+    ROUTES.iter().any(|it| it.verb == Verb::Upload && it.path == path && it.verb.accepts(method))
+}
+
+pub(crate) fn open_part<'a>(pattern: &str, path: &'a str) -> Option<&'a str> {
     let Some((before, rest)) = pattern.split_once('{') else {
         return (pattern == path).then_some("");
     };

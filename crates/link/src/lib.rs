@@ -6,6 +6,7 @@
 
 mod connection;
 mod frame;
+mod key;
 mod pool;
 mod protocol;
 mod server;
@@ -13,7 +14,8 @@ mod stream;
 
 pub use connection::Connection;
 pub use frame::{MAX_FRAME, Receiver, Sender, framed, read_frame, write_frame};
+pub use key::SharedKey;
 pub use pool::Pool;
 pub use protocol::{Purpose, VERSION};
-pub use server::serve;
+pub use server::{serve, serve_limited};
 pub use stream::Stream;

@@ -26,14 +26,14 @@ pub enum Purpose {
     Api,
     /// Consensus between servers.
     Raft,
-    /// A server that wants to join the cluster.
+    /// Servers greeting each other, to join or to keep in touch.
     Join,
 }
 
 impl Purpose {
     const ALL: [Self; 5] = [Self::Node, Self::Tunnel, Self::Api, Self::Raft, Self::Join];
 
-    fn path(self) -> &'static str {
+    pub(crate) fn path(self) -> &'static str {
         match self {
             Self::Node => "/node",
             Self::Tunnel => "/tunnel",

@@ -1,7 +1,8 @@
 //! The listening end of a connection.
 
+use std::collections::hash_map::{Entry, HashMap};
 use std::io;
-use std::net::SocketAddr;
+use std::net::{IpAddr, SocketAddr};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -26,23 +27,59 @@ pub async fn serve(
     listener: TcpListener,
     handler: impl Fn(Purpose, Stream, SocketAddr) + Send + Sync + 'static,
 ) {
-    accept(listener, Arc::new(handler)).await;
+    accept(listener, 0, Arc::new(handler)).await;
 }
 
-async fn accept(listener: TcpListener, handler: Arc<Handler>) {
+/// Like [`serve`], but hangs up on an IP address that has `limit` connections already. 0 is no limit.
+pub async fn serve_limited(
+    listener: TcpListener,
+    limit: u32,
+    handler: impl Fn(Purpose, Stream, SocketAddr) + Send + Sync + 'static,
+) {
+    accept(listener, limit, Arc::new(handler)).await;
+}
+
+/// The connections from one address.
+#[derive(Default)]
+struct Caller {
+    open: u32,
+    warned: bool,
+}
+
+async fn accept(listener: TcpListener, limit: u32, handler: Arc<Handler>) {
     let mut connections = JoinSet::new();
+    let mut callers = HashMap::<IpAddr, Caller>::new();
     loop {
         let accepted = tokio::select! {
+            biased;
+            Some(ended) = connections.join_next() => {
+                if let Ok(Entry::Occupied(mut caller)) = ended.map(|ip| callers.entry(ip)) {
+                    caller.get_mut().open -= 1;
+                    if caller.get().open == 0 {
+                        caller.remove();
+                    }
+                }
+                continue;
+            }
             accepted = listener.accept() => accepted,
-            Some(_) = connections.join_next() => continue,
         };
         match accepted {
             Ok((socket, peer)) => {
+                let caller = callers.entry(peer.ip()).or_default();
+                if limit > 0 && caller.open >= limit {
+                    if !std::mem::replace(&mut caller.warned, true) {
+                        let setting = "limits.rpc_max_conns_per_client";
+                        tracing::warn!(%peer, limit, "refusing connections over {setting}");
+                    }
+                    continue;
+                }
+                caller.open += 1;
                 let handler = handler.clone();
                 connections.spawn(async move {
                     if let Err(error) = converse(socket, peer, &*handler).await {
                         tracing::debug!(%peer, %error, "an agent's connection ended");
                     }
+                    peer.ip()
                 });
             }
             // Most often the process is out of file descriptors, which passes.

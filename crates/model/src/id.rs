@@ -93,6 +93,7 @@ uuid_ids! {
     DrainId "drain",
     EvalId "evaluation",
     NodeId "node",
+    UploadId "upload",
 }
 
 /// `prefix`, with the rest of its characters taken from `filler`.

@@ -21,8 +21,12 @@ use std::path::PathBuf;
 pub use error::{Error, ProposeError};
 pub use handle::Raft;
 pub use machine::{Machine, SnapshotWriter};
-pub use network::{Channel, Transport};
+pub use network::{Channel, Transport, channel};
 pub use status::{Member, Progress, Server, ServerId, Status};
+pub use storage::make_sole_voter;
+
+/// The key in [`Member::meta`] that names the cluster.
+pub const CLUSTER_KEY: &str = "cluster";
 
 /// The largest entry, in bytes.
 pub const MAX_ENTRY: usize = 32 * 1024 * 1024;

@@ -65,7 +65,8 @@ pub(crate) fn succession(
         Some(Drained { .. }) => Succession::Replace(Cause::Drain(former.node)),
         Some(Lost) => Succession::Replace(Cause::NodeLoss(former.node)),
         Some(Operator) => Succession::Replace(Cause::Operator),
-        None if former.spec == target => Succession::Failed,
+        // One that was stopped for a reason which a restored snapshot lacks has not failed.
+        None if former.spec == target && status != ClientStatus::Stopped => Succession::Failed,
         None | Some(NotNeeded | Updated | Rescheduled) if is_clear => Succession::Vacant,
         // It still runs, or one that it waited for does.
         None | Some(NotNeeded | Updated | Rescheduled) => Succession::Replace(Cause::Demand),

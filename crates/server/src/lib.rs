@@ -1,6 +1,8 @@
 //! A server: a replica of the state, the way to write to it and, while it leads, the nodes' streams
 //! and the loop that runs the deciders. It carries out decisions, and makes none.
 
+mod backup;
+pub mod cluster;
 mod error;
 mod leader;
 mod replica;
@@ -9,7 +11,6 @@ mod watch;
 mod writer;
 
 use std::sync::Arc;
-use std::time::SystemTime;
 
 pub use decamp_control::HeartbeatSettings;
 pub use decamp_control::drain::Hold;
@@ -20,6 +21,8 @@ use decamp_raft::Raft;
 use decamp_state::{Command, Key, Receipt, State};
 use tokio_util::task::AbortOnDropHandle;
 
+pub use self::backup::{Backup, Summary, Unusable};
+use self::cluster::Peers;
 pub use self::error::{Unavailable, WriteError};
 use self::replica::Replica;
 pub use self::routing::{Leadership, Route};
@@ -35,6 +38,7 @@ pub struct Settings {
     pub job_tracked_versions: u32,
     pub gc_interval: Duration,
     pub retention: Retention,
+    pub cluster: cluster::Settings,
 }
 
 /// A handle. The server runs for as long as one exists.
@@ -51,18 +55,25 @@ struct Shared {
     replica: Arc<Replica>,
     writer: Writer,
     pool: Pool,
+    peers: Arc<Peers>,
 }
 
 impl Server {
-    /// Opens the data directory. A server that is new to it belongs to no cluster yet.
+    /// Opens the data directory. A server that is new to it belongs to no cluster until it
+    /// [takes part](Self::take_part), unless it is to be alone.
     pub async fn open(
         settings: Settings,
         config: decamp_raft::Config,
     ) -> Result<Self, decamp_raft::Error> {
         let (replica, pool) = (Arc::new(Replica::default()), Pool::default());
-        let raft = Raft::open(config, replica.clone(), pool.clone()).await?;
-        let (writer, writing) = Writer::new(raft.clone(), replica.clone());
-        let shared = Arc::new(Shared { settings, raft, replica, writer, pool });
+        let peers = Arc::new(Peers::new(&settings.cluster, pool.clone(), config.multiplier));
+        let raft = Raft::open_with(config, replica.clone(), peers.clone()).await?;
+        let (writer, writing) = Writer::new(raft.clone(), replica.clone(), peers.clone());
+        let shared = Arc::new(Shared { settings, raft, replica, writer, pool, peers });
+        let cluster::Settings { start_join, retry_join, .. } = &shared.settings.cluster;
+        if start_join.is_empty() && retry_join.is_empty() {
+            shared.found(&Default::default()).await?;
+        }
         let tasks =
             [tokio::spawn(writing), tokio::spawn(leader::lead_when_elected(shared.clone()))];
         Ok(Self { shared, _tasks: Arc::new(tasks.map(AbortOnDropHandle::new)) })
@@ -113,11 +124,18 @@ impl Server {
     /// What holds the node's drain. Away from the leader, all live health is unknown.
     pub fn drain_status(&self, state: &State, node: NodeId) -> Vec<Hold> {
         let health = self.shared.replica.tenure().map(|tenure| tenure.inbox.health());
-        decamp_control::drain::status(state, &health.unwrap_or_default(), node, now(state))
+        decamp_control::drain::status(
+            state,
+            &health.unwrap_or_default(),
+            node,
+            self.shared.now(state),
+        )
     }
 }
 
-/// The wall clock, but never before what the log has already seen.
-fn now(state: &State) -> Timestamp {
-    Timestamp::from(SystemTime::now()).max(state.time())
+impl Shared {
+    /// The time by which deadlines fire, which stands still while this server's clock is in doubt.
+    fn now(&self, state: &State) -> Timestamp {
+        self.peers.clock.for_deciders(state.time())
+    }
 }

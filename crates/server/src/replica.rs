@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use decamp_raft::{Machine, SnapshotWriter};
-use decamp_state::{Changes, Entry, Key, State};
+use decamp_state::{Changes, Command, Entry, FORMAT, Key, Restore, State};
 use parking_lot::Mutex;
 use tokio::sync::watch;
 
@@ -49,7 +49,19 @@ impl Replica {
 impl Machine for Replica {
     fn apply(&self, term: u64, entry: &[u8]) -> io::Result<Bytes> {
         let mut state = State::clone(&self.state());
-        let applied = state.apply(term, Entry::decode(entry)?);
+        let entry = Entry::decode(entry)?;
+        // Reading a whole snapshot must not keep heartbeats off this thread.
+        let is_slow = |it: &Command| matches!(it, Command::Restore(_, Restore::Finish));
+        let applied = match entry.commands.iter().any(is_slow) {
+            true => tokio::task::block_in_place(|| state.apply(term, entry)),
+            false => state.apply(term, entry),
+        };
+        if state.level() > FORMAT {
+            return Err(io::Error::other(format!(
+                "the cluster is at state format {}, and this version supports {FORMAT}; upgrade it",
+                state.level()
+            )));
+        }
         self.publish(state, applied.changes);
         rmp_serde::to_vec(&applied.results).map(Bytes::from).map_err(io::Error::other)
     }

@@ -4,13 +4,14 @@
 //! Invariant: commands are logged in the order in which they were submitted.
 
 use std::sync::Arc;
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
-use decamp_model::IdSource;
+use decamp_model::{IdSource, Timestamp};
 use decamp_raft::{ProposeError, Raft};
 use decamp_state::{Command, EncodedCommand, Entry, Receipt, Refusal};
 use tokio::sync::{mpsc, oneshot};
 
+use crate::cluster::Peers;
 use crate::replica::Replica;
 use crate::{Unavailable, WriteError};
 
@@ -33,9 +34,13 @@ struct Batch {
 
 impl Writer {
     /// The future does the writing, and must be spawned.
-    pub fn new(raft: Raft, replica: Arc<Replica>) -> (Self, impl Future<Output = ()>) {
+    pub fn new(
+        raft: Raft,
+        replica: Arc<Replica>,
+        peers: Arc<Peers>,
+    ) -> (Self, impl Future<Output = ()>) {
         let (sender, queue) = mpsc::channel(QUEUED_BATCHES);
-        (Self(sender), fill_entries(raft, replica, queue))
+        (Self(sender), fill_entries(raft, replica, peers, queue))
     }
 
     pub async fn write(&self, command: &Command) -> Outcome {
@@ -74,7 +79,12 @@ impl Batch {
     }
 }
 
-async fn fill_entries(raft: Raft, replica: Arc<Replica>, mut queue: mpsc::Receiver<Batch>) {
+async fn fill_entries(
+    raft: Raft,
+    replica: Arc<Replica>,
+    peers: Arc<Peers>,
+    mut queue: mpsc::Receiver<Batch>,
+) {
     while let Some(first) = queue.recv().await {
         let (mut size, mut batches) = (first.size(), vec![first]);
         while size < ENTRY_BYTES
@@ -83,7 +93,7 @@ async fn fill_entries(raft: Raft, replica: Arc<Replica>, mut queue: mpsc::Receiv
             size += next.size();
             batches.push(next);
         }
-        match commit(&raft, replica.state().level(), &batches).await {
+        match commit(&raft, replica.state().level(), peers.clock.for_log(), &batches).await {
             Ok(results) => {
                 let mut outcomes = results.into_iter().map(|it| it.map_err(WriteError::Refused));
                 for Batch { commands, reply } in batches {
@@ -102,11 +112,12 @@ async fn fill_entries(raft: Raft, replica: Arc<Replica>, mut queue: mpsc::Receiv
 async fn commit(
     raft: &Raft,
     format: u32,
+    at: Timestamp,
     batches: &[Batch],
 ) -> Result<Vec<Result<Receipt, Refusal>>, WriteError> {
     let broken = |error: &dyn std::fmt::Display| Unavailable::Stopped(error.to_string());
     let commands = batches.iter().flat_map(|batch| &batch.commands);
-    let entry = Entry::encode(format, SystemTime::now().into(), &IdSource::random(), commands);
+    let entry = Entry::encode(format, at, &IdSource::random(), commands);
     match raft.propose(entry.map_err(|error| broken(&error))?.into()).await {
         Ok(reply) => Ok(rmp_serde::from_slice(&reply).map_err(|error| broken(&error))?),
         Err(ProposeError::NotLeader) => Err(WriteError::NotLeader),

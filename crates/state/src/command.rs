@@ -3,10 +3,11 @@
 use std::collections::BTreeMap;
 use std::io;
 
+use bytes::Bytes;
 use decamp_model::job::Job;
 use decamp_model::{
     AllocId, AllocReport, DeploymentId, DrainOrigin, DrainSpec, EvalId, IdSource, Index, JobKey,
-    Name, Namespace, NodeId, NodeProfile, SecretDigest, Strategy, Timestamp,
+    Name, Namespace, NodeId, NodeProfile, SecretDigest, Strategy, Timestamp, UploadId,
 };
 use serde::{Deserialize, Serialize};
 
@@ -23,8 +24,11 @@ pub struct Entry {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Command {
-    /// Gives a new cluster its id and its default namespace. Does nothing to one that has them.
+    /// Opens a leader's tenure. Gives a new cluster its id and its default namespace.
     Found,
+    /// Every server supports this format, so the log may use it. A lower one changes nothing.
+    RaiseLevel(u32),
+    Restore(UploadId, Restore),
 
     /// A node has connected, or its description has changed.
     RegisterNode {
@@ -87,6 +91,15 @@ pub enum Command {
         term: u64,
         decision: Decision,
     },
+}
+
+/// One step in restoring a snapshot. Only the last changes anything that can be read.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Restore {
+    Begin,
+    /// The next part of what [`crate::State::write_to`] wrote.
+    Piece(Bytes),
+    Finish,
 }
 
 /// What an operator can do to an active deployment.

@@ -20,7 +20,7 @@ use decamp_model::{
     AllocId, Allocation, ClusterId, Deployment, DeploymentId, EvalId, Evaluation, Index, JobKey,
     JobRecord, JobVersion, Name, Namespace, Node, NodeId, SpecId, Timestamp,
 };
-use imbl::OrdMap;
+use imbl::{OrdMap, OrdSet};
 use serde::{Deserialize, Serialize};
 
 pub use apply::Applied;
@@ -46,6 +46,9 @@ pub struct State {
     deployments: OrdMap<DeploymentId, Arc<Deployment>>,
     /// When each list last changed, which its members cannot tell once one has been removed.
     stamps: OrdMap<Key, Index>,
+    /// The clusters that this one was restored over. Their nodes are welcome in it.
+    replaced_clusters: OrdSet<ClusterId>,
+    upload: Option<apply::Upload>,
     indexes: indexes::Indexes,
 }
 
@@ -54,9 +57,12 @@ struct Head {
     cluster: Option<ClusterId>,
     /// The format that every server is known to read.
     level: u32,
-    /// How many times a snapshot has been restored over this state.
+    /// Rises whenever a snapshot is restored.
     epoch: u64,
     index: Index,
     /// Never goes back, whatever the leaders' clocks do.
     time: Timestamp,
+    /// A snapshot has been restored since the last `Found`, so any decision was made without it.
+    #[serde(default)]
+    awaits_tenure: bool,
 }

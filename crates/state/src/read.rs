@@ -10,7 +10,7 @@ use decamp_model::{
 };
 use imbl::OrdSet;
 
-use crate::{FORMAT, Key, State};
+use crate::{Key, State};
 
 impl State {
     /// The index of the last command that was accepted.
@@ -28,14 +28,19 @@ impl State {
         self.head.cluster
     }
 
-    /// How many times a snapshot has been restored over this state.
+    /// Whether a node that joined `cluster` belongs to this one.
+    pub fn continues(&self, cluster: ClusterId) -> bool {
+        self.head.cluster == Some(cluster) || self.replaced_clusters.contains(&cluster)
+    }
+
+    /// Rises whenever a snapshot is restored.
     pub fn epoch(&self) -> u64 {
         self.head.epoch
     }
 
     /// The format in which entries may be written.
     pub fn level(&self) -> u32 {
-        if self.head.cluster.is_some() { self.head.level } else { FORMAT }
+        self.head.level.max(1)
     }
 
     /// When what `key` names last changed. At least 1, as clients take 0 for "do not block".

@@ -49,6 +49,11 @@ pub enum Refusal {
     #[error("namespace {namespace:?} has non-terminal jobs, such as {job:?}; stop them first")]
     NamespaceInUse { namespace: Name, job: Name },
 
+    #[error("another restore began or the leader changed, so this one changed nothing; try again")]
+    UploadDropped,
+    #[error("the snapshot cannot be restored: {0}")]
+    BadSnapshot(String),
+
     #[error("the decision rests on state that has since changed")]
     Stale,
 }

@@ -3,13 +3,19 @@
 use std::io::{self, Read, Write};
 use std::sync::Arc;
 
+use bytes::Bytes;
 use decamp_model::{
-    Allocation, Deployment, Evaluation, Index, JobRecord, JobVersion, Namespace, Node,
+    Allocation, ClusterId, Deployment, Evaluation, Index, JobRecord, JobVersion, Namespace, Node,
+    UploadId,
 };
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use crate::apply::Upload;
 use crate::{FORMAT, Head, Key, State};
+
+/// Twice what a request may nest. The decoder's own limit is deep enough to overflow a stack.
+const MAX_DEPTH: usize = 128;
 
 #[derive(Serialize, Deserialize)]
 enum Record {
@@ -22,11 +28,33 @@ enum Record {
     Eval(Arc<Evaluation>),
     Deployment(Arc<Deployment>),
     Stamp(Key, Index),
+    ReplacedCluster(ClusterId),
+    /// Followed by its pieces.
+    Upload(UploadId),
+    Piece(Bytes),
     /// Tells a whole snapshot from one that was cut between two records.
     End,
 }
 
 impl State {
+    /// What belongs in an operator's snapshot.
+    pub fn without_upload(&self) -> Self {
+        Self { upload: None, ..self.clone() }
+    }
+
+    /// How many records there are of each kind.
+    pub fn counts(&self) -> Vec<(&'static str, usize)> {
+        vec![
+            ("Namespaces", self.namespaces.len()),
+            ("Nodes", self.nodes.len()),
+            ("Jobs", self.jobs.len()),
+            ("Job versions", self.specs.len()),
+            ("Allocations", self.allocs.len()),
+            ("Evaluations", self.evals.len()),
+            ("Deployments", self.deployments.len()),
+        ]
+    }
+
     pub fn write_to(&self, to: &mut dyn Write) -> io::Result<()> {
         let records = [Record::Head(self.head)]
             .into_iter()
@@ -38,6 +66,9 @@ impl State {
             .chain(self.evals.values().cloned().map(Record::Eval))
             .chain(self.deployments.values().cloned().map(Record::Deployment))
             .chain(self.stamps.iter().map(|(key, index)| Record::Stamp(key.clone(), *index)))
+            .chain(self.replaced_clusters.iter().copied().map(Record::ReplacedCluster))
+            .chain(self.upload.iter().map(|upload| Record::Upload(upload.id)))
+            .chain(self.upload.iter().flat_map(|it| &it.pieces).cloned().map(Record::Piece))
             .chain([Record::End]);
 
         let mut buffer = rmp_serde::to_vec(&self.level()).map_err(io::Error::other)?;
@@ -51,10 +82,12 @@ impl State {
 
     pub fn read_from(from: &mut dyn Read) -> io::Result<Self> {
         read_format(from)?;
-        let mut state = Self::default();
+        let misplaced = || io::Error::new(io::ErrorKind::InvalidData, "its head is out of place");
+        let Record::Head(head) = read_item(from)? else { return Err(misplaced()) };
+        let mut state = Self { head, ..Self::default() };
         loop {
             match read_item(from)? {
-                Record::Head(head) => state.head = head,
+                Record::Head(_) => return Err(misplaced()),
                 Record::Namespace(it) => drop(state.namespaces.insert(it.name.clone(), it)),
                 Record::Node(node) => drop(state.nodes.insert(node.id, node)),
                 Record::Spec(version) => drop(state.specs.insert(version.id, version)),
@@ -75,6 +108,12 @@ impl State {
                     state.deployments.insert(deployment.id, deployment);
                 }
                 Record::Stamp(key, index) => drop(state.stamps.insert(key, index)),
+                Record::ReplacedCluster(id) => drop(state.replaced_clusters.insert(id)),
+                Record::Upload(id) => state.upload = Some(Upload { id, pieces: [].into() }),
+                Record::Piece(piece) => match &mut state.upload {
+                    Some(upload) => upload.pieces.push_back(piece),
+                    None => return Err(io::Error::other("a piece belongs to no upload")),
+                },
                 Record::End => return Ok(state),
             }
         }
@@ -96,5 +135,7 @@ pub(crate) fn read_format(from: &mut dyn Read) -> io::Result<()> {
 
 /// One reader type for entries and snapshots, so that the decoders are compiled once.
 pub(crate) fn read_item<T: DeserializeOwned>(from: &mut dyn Read) -> io::Result<T> {
-    rmp_serde::from_read(from).map_err(|error| io::Error::new(io::ErrorKind::InvalidData, error))
+    let mut decoder = rmp_serde::Deserializer::new(from);
+    decoder.set_max_depth(MAX_DEPTH);
+    T::deserialize(&mut decoder).map_err(|error| io::Error::new(io::ErrorKind::InvalidData, error))
 }

@@ -18,10 +18,12 @@ pub mod deployment;
 pub mod drain;
 pub mod eval;
 pub mod job;
+pub mod local;
 pub mod namespace;
 pub mod node;
 pub mod receipt;
 pub mod request;
+pub mod servers;
 pub mod service;
 
 mod resources;

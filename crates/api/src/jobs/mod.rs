@@ -37,6 +37,23 @@ impl Jobs {
         self.0.put(&["jobs"], &body, options).await
     }
 
+    /// Checks a specification, and registers nothing. An invalid job is no error.
+    pub async fn validate(&self, spec: &Value, options: &WriteOptions) -> Result<Validation> {
+        self.0.put(&["validate", "job"], &json!({"Job": spec}), options).await
+    }
+
+    /// Has the scheduler look at a job again.
+    pub async fn evaluate(
+        &self,
+        id: &str,
+        request: &EvaluateRequest,
+        options: &WriteOptions,
+    ) -> Result<JobUpdate> {
+        let body =
+            json!({"JobID": id, "EvalOptions": {"ForceReschedule": request.force_reschedule}});
+        self.0.put(&["job", id, "evaluate"], &body, options).await
+    }
+
     /// Stops a job. Stopping one that does not exist succeeds, with no evaluation.
     pub async fn stop(
         &self,
@@ -172,6 +189,39 @@ impl StopRequest {
         self.skip_shutdown_delay = skip;
         self
     }
+}
+
+/// How to evaluate a job; see [`Jobs::evaluate`].
+#[derive(Clone, Debug, Default)]
+#[must_use]
+pub struct EvaluateRequest {
+    force_reschedule: bool,
+}
+
+impl EvaluateRequest {
+    /// Evaluates the job by its own policies.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Replaces failed allocations, whatever their reschedule policy says.
+    pub fn force_reschedule(mut self, force: bool) -> Self {
+        self.force_reschedule = force;
+        self
+    }
+}
+
+/// What [`Jobs::validate`] found.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default, rename_all = "PascalCase")]
+#[non_exhaustive]
+pub struct Validation {
+    /// Why the job would be refused. Empty if it is valid.
+    #[serde(rename = "ValidationErrors")]
+    pub errors: Vec<String>,
+    /// What is doubtful about the job, in words.
+    #[serde(deserialize_with = "decode::non_empty")]
+    pub warnings: Option<String>,
 }
 
 /// The result of a write to a job.

@@ -64,6 +64,7 @@ impl Session {
         };
         let welcome = self.greet(&mut exchange).await?;
         *welcomed_at = Some(Instant::now());
+        self.uplink.welcomed.send_replace(true);
         tracing::info!(node = %self.identity.node, server, "connected to the servers");
         self.complaints.clear();
         exchange.pace(&welcome.pulse);
@@ -197,6 +198,9 @@ impl Session {
         exchange.versions.extend(shared);
 
         let mut table = self.node.table.lock();
+        if stamp.epoch != self.contact.followed.epoch {
+            table.report_afresh();
+        }
         if complete {
             let listed: HashSet<_> = allocs.iter().map(|order| &order.id).chain(&ended).collect();
             removed.extend(table.ids().into_iter().filter(|id| !listed.contains(id)));

@@ -28,6 +28,8 @@ pub struct Uplink {
     pub connection: watch::Sender<Option<Connection>>,
     /// The configured and the learned servers. The first is in use, or is tried next.
     pub servers: Mutex<Vec<String>>,
+    /// Whether a leader has welcomed the current stream.
+    pub welcomed: watch::Sender<bool>,
     pub leaving: watch::Sender<Option<DrainSpec>>,
     pub drained: CancellationToken,
     pub tunnels: tokio::sync::Mutex<mpsc::Receiver<Stream>>,
@@ -40,6 +42,7 @@ impl Uplink {
         Self {
             connection: watch::Sender::default(),
             servers: Mutex::new(merge(Vec::new(), configured, learned)),
+            welcomed: watch::Sender::default(),
             leaving: watch::Sender::default(),
             drained: CancellationToken::new(),
             tunnels: tunnels.into(),
@@ -65,6 +68,18 @@ impl Uplink {
         })
     }
 
+    /// Returns once there has been no stream to a leader for `length` on end.
+    pub async fn cut_off_for(&self, length: Duration) {
+        let mut welcomed = self.welcomed.subscribe();
+        loop {
+            _ = welcomed.wait_for(|welcomed| !welcomed).await;
+            if tokio::time::timeout(length, welcomed.wait_for(|welcomed| *welcomed)).await.is_err()
+            {
+                return;
+            }
+        }
+    }
+
     async fn open_tunnel(&self, connection: Connection, token: TunnelToken) -> io::Result<()> {
         let mut stream = connection.open(Purpose::Tunnel)?;
         decamp_link::write_frame(&mut stream, &token).await?;
@@ -86,6 +101,14 @@ enum Parting {
     Misbehaved(&'static str),
     #[error(transparent)]
     Broken(#[from] io::Error),
+}
+
+/// How a visit to a server went, which sets the pause before the next.
+enum Visit {
+    Steady,
+    /// Asking again at once would get the same answer.
+    Refused,
+    Fruitless,
 }
 
 pub struct Session {
@@ -110,9 +133,13 @@ impl Session {
         loop {
             let servers = self.uplink.servers.lock().len();
             for _ in 0..servers {
-                if self.visit_next_server().await {
-                    rounds = 0;
-                    break;
+                match self.visit_next_server().await {
+                    Visit::Steady => {
+                        rounds = 0;
+                        break;
+                    }
+                    Visit::Refused => rounds = u32::MAX,
+                    Visit::Fruitless => {}
                 }
             }
             if rounds > 0 {
@@ -122,11 +149,13 @@ impl Session {
         }
     }
 
-    /// Returns whether it held a steady stream there.
-    async fn visit_next_server(&mut self) -> bool {
-        let Some(server) = self.uplink.servers.lock().first().cloned() else { return false };
+    async fn visit_next_server(&mut self) -> Visit {
+        let Some(server) = self.uplink.servers.lock().first().cloned() else {
+            return Visit::Fruitless;
+        };
         let mut welcomed_at = None;
         let Err(parting) = self.visit(&server, &mut welcomed_at).await;
+        self.uplink.welcomed.send_replace(false);
 
         let complaint = format!("no stream to {server}: {parting}");
         if !self.complaints.contains(&complaint) {
@@ -147,7 +176,11 @@ impl Session {
                 servers.rotate_left(1);
             }
         }
-        welcomed_at.is_some_and(|at: Instant| at.elapsed() >= STEADY)
+        match parting {
+            Parting::Refused(_) => Visit::Refused,
+            _ if welcomed_at.is_some_and(|at: Instant| at.elapsed() >= STEADY) => Visit::Steady,
+            _ => Visit::Fruitless,
+        }
     }
 
     async fn connect(&self, server: &str) -> io::Result<Connection> {
@@ -199,6 +232,19 @@ fn pause(rounds: u32, jitter: f64) -> Duration {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[tokio::test(start_paused = true)]
+    async fn only_an_unbroken_spell_without_a_leader_counts_as_cut_off() {
+        let (uplink, began) = (Uplink::new(&[], &[]), Instant::now());
+        let brief_contact = async {
+            for welcomed in [true, false] {
+                tokio::time::sleep(Duration::from_secs(50)).await;
+                uplink.welcomed.send_replace(welcomed);
+            }
+        };
+        tokio::join!(brief_contact, uplink.cut_off_for(Duration::from_secs(60)));
+        assert_eq!(began.elapsed().as_secs(), 160);
+    }
 
     #[test]
     fn retries_begin_quickly_and_settle_at_about_one_a_second() {

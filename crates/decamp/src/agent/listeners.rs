@@ -12,8 +12,9 @@ const BACKLOG: u32 = 4096;
 
 pub struct Listeners {
     pub http: Vec<TcpListener>,
-    /// Only a server has this.
+    /// Only a server has these.
     pub rpc: Option<TcpListener>,
+    pub serf: Option<TcpListener>,
 }
 
 impl Listeners {
@@ -23,6 +24,7 @@ impl Listeners {
         Ok(Self {
             http: http.collect::<Result<_>>()?,
             rpc: of_server("RPC", config.bind.rpc).transpose()?,
+            serf: of_server("joins", config.bind.serf).transpose()?,
         })
     }
 }

@@ -14,6 +14,7 @@ use anyhow::{Context, Result};
 use decamp_config::Config;
 use decamp_http::{About, Api};
 use decamp_link::Purpose;
+use decamp_server::Server;
 use tokio::net::TcpListener;
 use tokio::task::JoinSet;
 
@@ -22,6 +23,8 @@ use self::data_dir::DataDir;
 use self::listeners::Listeners;
 use self::shutdown::Signals;
 
+/// Where in `data_dir` a server keeps its state.
+pub const SERVER_DIR: &str = "server";
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 
 pub fn run(args: Args) -> Result<ExitCode> {
@@ -46,50 +49,82 @@ async fn serve(config: Config, data_dir: &DataDir) -> Result<()> {
     listeners::allow_many_connections();
 
     let about = about(&config, name)?;
-    let api = Arc::new(Api { server, client, about, limits: Default::default() });
+    let api = Arc::new(Api { server, client, about, limits: limits(&config) });
     let mut tasks = JoinSet::new();
     for listener in listeners.http {
         tasks.spawn(decamp_http::serve(listener, api.clone()));
     }
+    let limit = config.limits.rpc_max_conns_per_client;
     if let Some(listener) = listeners.rpc {
-        tasks.spawn(serve_agents(listener, api.clone()));
+        tasks.spawn(serve_agents(listener, limit, api.clone()));
+    }
+    if let Some((listener, server)) = listeners.serf.zip(api.server.clone()) {
+        tasks.spawn(serve_joins(listener, limit, server));
     }
     tasks.spawn(decamp_http::serve_tunnels(api.clone()));
     announce(&config, &api);
 
     let failure = async {
         match &api.server {
-            Some(server) => server.raft().failed().await,
+            Some(server) => tokio::select! {
+                error = server.raft().failed() => anyhow::Error::from(error),
+                error = server.take_part() => error.into(),
+            },
             None => std::future::pending().await,
         }
     };
     tokio::select! {
-        error = failure => Err(error.into()),
+        error = failure => Err(error),
         () = shutdown::on_signal(&mut signals, &config, &api) => Ok(()),
     }
 }
 
 /// Serves the streams that other agents open to a server.
-async fn serve_agents(listener: TcpListener, api: Arc<Api>) {
+async fn serve_agents(listener: TcpListener, limit: u32, api: Arc<Api>) {
     let Some(server) = api.server.clone() else { return };
-    decamp_link::serve(listener, move |purpose, stream, _| {
+    decamp_link::serve_limited(listener, limit, move |purpose, stream, from| {
         let (api, server) = (api.clone(), server.clone());
         match purpose {
             Purpose::Node | Purpose::Tunnel => {
                 tokio::spawn(async move { server.serve_node(purpose, stream).await });
             }
             Purpose::Api => drop(tokio::spawn(decamp_http::serve_stream(stream, api))),
-            Purpose::Raft => drop(tokio::spawn(async move { server.raft().serve(stream).await })),
-            Purpose::Join => {}
+            Purpose::Raft => {
+                drop(tokio::spawn(async move { server.serve_raft(stream, from).await }))
+            }
+            Purpose::Join => {
+                drop(tokio::spawn(async move { server.serve_join(stream, from).await }))
+            }
         }
     })
     .await;
+}
+
+/// Serves the serf port, which answers joins and nothing else.
+async fn serve_joins(listener: TcpListener, limit: u32, server: Server) {
+    decamp_link::serve_limited(listener, limit, move |purpose, stream, from| {
+        let server = server.clone();
+        if purpose == Purpose::Join {
+            tokio::spawn(async move { server.serve_join(stream, from).await });
+        }
+    })
+    .await;
+}
+
+fn limits(config: &Config) -> decamp_http::Limits {
+    decamp_http::Limits {
+        max_conns_per_client: config.limits.http_max_conns_per_client,
+        loopback_only: config.bind.http.iter().all(|address| address.ip().is_loopback()),
+        ..Default::default()
+    }
 }
 
 fn about(config: &Config, name: String) -> Result<About> {
     let mut shown = serde_json::to_value(config)?;
     shown["NodeName"] = name.as_str().into();
     shown["Version"] = serde_json::json!({ "Version": VERSION });
+    // Or the stock command prints links to Nomad's web UI.
+    shown["UI"] = serde_json::json!({ "Enabled": false });
     let if_server = |address| config.server.is_some().then_some(address);
     Ok(About {
         name,

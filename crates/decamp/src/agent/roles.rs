@@ -1,16 +1,15 @@
 //! Starts the server and the client that a configuration asks for.
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use decamp_client::{Client, GcConfig, Spawner};
-use decamp_config::Config;
+use decamp_config::{Config, ServerConfig};
 use decamp_model::Footprint;
-use decamp_server::{HeartbeatSettings, Retention, Server, Settings};
+use decamp_server::{HeartbeatSettings, Retention, Server, Settings, cluster};
 
-use super::{DataDir, VERSION};
+use super::{DataDir, SERVER_DIR, VERSION};
 
 pub async fn server(agent: &Config, name: &str, data_dir: &DataDir) -> Result<Option<Server>> {
     let Some(config) = &agent.server else { return Ok(None) };
-    ensure!(config.bootstrap_expect == 1, "bootstrap_expect must be 1: servers cannot join yet");
     let settings = Settings {
         region: agent.region.clone(),
         heartbeats: HeartbeatSettings {
@@ -30,20 +29,37 @@ pub async fn server(agent: &Config, name: &str, data_dir: &DataDir) -> Result<Op
             deployments: config.deployment_gc_threshold,
             nodes: config.node_gc_threshold,
         },
+        cluster: cluster(agent, config),
     };
     let raft = decamp_raft::Config {
-        dir: data_dir.join("server"),
+        dir: data_dir.join(SERVER_DIR),
         name: name.to_owned(),
         address: agent.advertise.rpc.to_string(),
         multiplier: config.raft_multiplier,
         snapshot_threshold: config.raft_snapshot_threshold,
         trailing_logs: config.raft_trailing_logs,
     };
-    let server = Server::open(settings, raft).await?;
-    if !server.raft().is_initialized() {
-        server.raft().bootstrap(vec![server.raft().member()]).await?;
+    Ok(Some(Server::open(settings, raft).await?))
+}
+
+fn cluster(agent: &Config, config: &ServerConfig) -> cluster::Settings {
+    let join = config.server_join.clone();
+    cluster::Settings {
+        datacenter: agent.datacenter.clone(),
+        version: VERSION.to_owned(),
+        serf_address: Some(agent.advertise.serf),
+        expect: config.bootstrap_expect,
+        start_join: join.start_join,
+        retry_join: join.retry_join,
+        retry_interval: join.retry_interval.to_std(),
+        retry_max: join.retry_max,
+        key: config.encrypt.as_ref().map(|key| cluster::SharedKey::new(key.expose())),
+        autopilot: cluster::Autopilot {
+            cleanup_dead_servers: agent.autopilot.cleanup_dead_servers,
+            stabilization: agent.autopilot.server_stabilization_time.to_std(),
+            min_quorum: agent.autopilot.min_quorum,
+        },
     }
-    Ok(Some(server))
 }
 
 pub async fn client(agent: &Config, name: &str, data_dir: &DataDir) -> Result<Option<Client>> {

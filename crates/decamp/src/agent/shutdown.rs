@@ -9,6 +9,8 @@ use tokio::signal::unix::{Signal, SignalKind, signal};
 
 /// How long past its deadline and its tasks' kill timeouts a node waits for its own drain.
 const DRAIN_MARGIN: Duration = Duration::from_mins(1);
+/// How long it waits while it can reach no leader, without which no drain moves.
+const CUT_OFF_PATIENCE: Duration = Duration::from_mins(1);
 
 pub struct Signals {
     interrupt: Signal,
@@ -61,7 +63,7 @@ async fn stop(config: &Config, api: &Api, leaves: bool) {
         client.shutdown().await;
     }
     if let Some(server) = &api.server {
-        server.raft().shutdown().await;
+        server.stop(leaves).await;
     }
 }
 
@@ -80,7 +82,12 @@ async fn drain(client: &Client, config: &ClientConfig) {
     let patience = allowed + config.max_kill_timeout + DRAIN_MARGIN;
     tracing::info!("draining this node first");
     let spec = DrainSpec { deadline, ignore_system_jobs: drain.ignore_system_jobs };
-    if tokio::time::timeout(patience.to_std(), client.drain_self(spec)).await.is_err() {
-        tracing::error!("the drain did not complete within {patience}; tasks may still be running");
-    }
+    let cause = tokio::select! {
+        () = client.drain_self(spec) => return,
+        () = tokio::time::sleep(patience.to_std()) => format!("it did not complete within {patience}"),
+        () = client.cut_off_for(CUT_OFF_PATIENCE.to_std()) => {
+            format!("no leader was reachable for {CUT_OFF_PATIENCE}")
+        }
+    };
+    tracing::error!("giving up on the drain, as {cause}; tasks may still be running");
 }

@@ -3,12 +3,13 @@
 use anyhow::{Context, Result, bail, ensure};
 use decamp_api::allocations::Allocation;
 use decamp_api::jobs::JobListing;
+use decamp_api::namespaces::Namespace;
 use decamp_api::nodes::NodeListing;
 use decamp_api::{Client, QueryOptions};
 
 use super::format::Detail;
 use super::output::Table;
-use super::{alloc, job, node};
+use super::{alloc, job, namespace, node};
 
 const WHOLE_IDS: Detail = Detail { verbose: true };
 
@@ -59,6 +60,15 @@ pub async fn job(client: &Client, prefix: &str) -> Result<JobListing> {
         found.retain(|job| job.id == prefix);
     }
     only("job", prefix, found, |found| job::table(found, true))
+}
+
+/// A whole name wins over the longer ones that begin with it.
+pub async fn namespace(client: &Client, prefix: &str) -> Result<Namespace> {
+    let mut found = client.namespaces().list(&QueryOptions::new().prefix(prefix)).await?.value;
+    if found.iter().any(|each| each.name == prefix) {
+        found.retain(|each| each.name == prefix);
+    }
+    only("namespace", prefix, found, namespace::table)
 }
 
 pub fn is_uuid_prefix(text: &str) -> bool {

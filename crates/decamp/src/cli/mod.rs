@@ -9,10 +9,15 @@ pub mod drain_display;
 pub mod flags;
 pub mod format;
 mod job;
+mod listing;
 mod lookup;
+mod namespace;
 mod node;
+mod operator;
 pub mod output;
+mod server;
 mod status;
+mod system;
 pub mod watch;
 
 use std::process::ExitCode;
@@ -29,9 +34,21 @@ pub enum Command {
     /// Inspect and drain nodes
     #[command(subcommand)]
     Node(node::Command),
-    /// Inspect allocations
+    /// Inspect and stop allocations, and read their logs
     #[command(subcommand)]
     Alloc(alloc::Command),
+    /// Look after the servers and their state
+    #[command(subcommand)]
+    Operator(operator::Command),
+    /// List, create and delete namespaces
+    #[command(subcommand)]
+    Namespace(namespace::Command),
+    /// Collect garbage
+    #[command(subcommand)]
+    System(system::Command),
+    /// List, join and remove servers
+    #[command(subcommand)]
+    Server(server::Command),
     /// Short for `job run`
     Run(job::run::Args),
     /// Short for `job stop`
@@ -48,6 +65,10 @@ pub fn run(command: Command) -> Result<ExitCode> {
             Command::Job(command) => job::run(command).await,
             Command::Node(command) => node::run(command).await,
             Command::Alloc(command) => alloc::run(command).await,
+            Command::Operator(command) => operator::run(command).await,
+            Command::Namespace(command) => namespace::run(command).await,
+            Command::System(command) => system::run(command).await,
+            Command::Server(command) => server::run(command).await,
             Command::Run(args) => job::run::run(args).await,
             Command::Stop(args) => job::stop::run(args).await,
             Command::Status(args) => status::run(args).await,

@@ -7,6 +7,7 @@ use decamp_api::QueryOptions;
 
 use super::connection::Connection;
 use super::format::Detail;
+use super::listing::Listing;
 use super::lookup::{self, NodeChoice};
 use super::{alloc, job, node};
 
@@ -46,6 +47,7 @@ pub async fn run(Args { id, json, detail, connection }: Args) -> Result<ExitCode
                         json,
                         short: false,
                         detail,
+                        listing: Listing::default(),
                         connection,
                     };
                     return alloc::status::run(args).await;
@@ -63,6 +65,7 @@ pub async fn run(Args { id, json, detail, connection }: Args) -> Result<ExitCode
         evals: false,
         all_allocs: false,
         detail,
+        listing: Listing::default(),
         connection,
     };
     job::status::run(args).await

@@ -4,3 +4,4 @@ mod api;
 mod cli;
 mod demo;
 mod local_cluster;
+mod stored_formats;

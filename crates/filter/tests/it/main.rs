@@ -59,7 +59,8 @@ fn a_mistake_is_named() {
 
 #[test]
 fn size_depth_and_work_are_bounded() {
-    let nested = |open: &str, close: &str, n| format!("{}ID == web{}", open.repeat(n), close.repeat(n));
+    let nested =
+        |open: &str, close: &str, n| format!("{}ID == web{}", open.repeat(n), close.repeat(n));
     assert_eq!(test(&nested("(", ")", 32)), Ok(true));
     assert_eq!(test(&nested("ID == x or ", "", 2000)), Ok(true));
     for (expression, limit) in [
@@ -78,7 +79,8 @@ fn size_depth_and_work_are_bounded() {
 #[test]
 fn any_jumble_of_tokens_is_refused_or_has_an_opposite() {
     let tokens = Vec::from_iter(
-        r#"ID Meta Meta.k Ports[0] "/ID" == != in is nil not and or ( ) any as { } " ` \ é 1"#.split(' '),
+        r#"ID Meta Meta.k Ports[0] "/ID" == != in is nil not and or ( ) any as { } " ` \ é 1"#
+            .split(' '),
     );
     let (mut random, mut valid) = (fastrand::Rng::with_seed(1), 0);
     for _ in 0..20_000 {

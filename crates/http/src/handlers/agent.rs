@@ -22,8 +22,7 @@ pub(crate) async fn describe(api: &Api, call: &Call) -> Result {
 
 pub(crate) async fn health(api: &Api, call: &Call) -> Result {
     let server = api.server.as_ref().map(|it| it.leadership().leader.map(drop).ok_or("no leader"));
-    let knows_a_server = api.client.as_ref().map(|client| !client.servers().is_empty());
-    let client = knows_a_server.map(|knows| if knows { Ok(()) } else { Err("no known servers") });
+    let client = api.client.as_ref().map(client_health);
     // A role that is asked for by name, and that the agent lacks, is not healthy.
     let (server, client) = match call.params.text("type") {
         None => (server, client),
@@ -36,6 +35,14 @@ pub(crate) async fn health(api: &Api, call: &Call) -> Result {
         *response.status_mut() = StatusCode::INTERNAL_SERVER_ERROR;
     }
     Ok(response)
+}
+
+fn client_health(client: &Client) -> std::result::Result<(), &'static str> {
+    match client.is_connected() {
+        true => Ok(()),
+        false if client.servers().is_empty() => Err("no known servers"),
+        false => Err("not connected to any server"),
+    }
 }
 
 pub(crate) async fn regions(api: &Api, call: &Call) -> Result {

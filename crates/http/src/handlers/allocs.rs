@@ -46,8 +46,8 @@ pub(super) fn page<'a>(
         task_states: list.params().flag_or("task_states", true)?,
     };
     let place = list.by_age();
-    list.page(
-        allocs,
+    list.page_of(
+        list.matching(allocs, |alloc| wire::alloc::full(state, alloc))?,
         |alloc| place(alloc.create_index, alloc.id),
         |alloc| wire::alloc::stub(state, alloc, extras),
     )

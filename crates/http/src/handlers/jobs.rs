@@ -22,8 +22,9 @@ pub(crate) async fn list(server: &Server, call: &Call) -> Result {
                 job.key.namespace == *namespace && job.key.id.starts_with(prefix)
             })
         });
-        list.page(
-            jobs.filter_map(|job| Some((job, state.spec(job.spec)?))),
+        let jobs = jobs.filter_map(|job| Some((job, state.spec(job.spec)?)));
+        list.page_of(
+            list.matching(jobs, |(_, current)| wire::job::full(state, current))?,
             |(job, _)| Pair(job.key.namespace.clone(), job.key.id.clone()),
             |(job, current)| wire::job::stub(job, current, with_meta),
         )

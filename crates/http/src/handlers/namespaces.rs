@@ -1,8 +1,8 @@
 //! Namespaces.
 
 use decamp_server::Server;
-use decamp_state::Key;
-use decamp_wire::namespace;
+use decamp_state::{Command, Key};
+use decamp_wire::{namespace, receipt, request};
 
 use crate::call::Call;
 use crate::error::{Error, Result};
@@ -22,4 +22,18 @@ pub(crate) async fn read(server: &Server, call: &Call) -> Result {
         call.json(&namespace::full(found))
     })
     .await
+}
+
+pub(crate) async fn apply(server: &Server, call: &Call) -> Result {
+    let body: request::Namespace = request::read(&call.body)?;
+    write(server, call, body.into_command(&call.subject)?).await
+}
+
+pub(crate) async fn delete(server: &Server, call: &Call) -> Result {
+    write(server, call, Command::DeleteNamespace((*call.subject).into())).await
+}
+
+async fn write(server: &Server, call: &Call, command: Command) -> Result {
+    let receipt = server.write(command).await?;
+    call.written(&receipt, &receipt::plain(&receipt))
 }

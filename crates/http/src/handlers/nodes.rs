@@ -18,7 +18,8 @@ pub(crate) async fn list(server: &Server, call: &Call) -> Result {
     query::list(server, call, &[Key::Nodes], move |state, list| {
         let ids = NodeId::with_prefix(list.params().prefix());
         let nodes = ids.into_iter().flat_map(|ids| state.nodes(ids));
-        list.page(nodes, |node| node.id, |node| wire::node::stub(node, extras))
+        let nodes = list.matching(nodes, |node| wire::node::full(node))?;
+        list.page_of(nodes, |node| node.id, |node| wire::node::stub(node, extras))
     })
     .await
 }

@@ -19,14 +19,16 @@ pub(crate) async fn list(server: &Server, call: &Call) -> Result {
     query::list(server, call, &[Key::Services], |state, list| {
         let covers = list.params().covers();
         let mut namespaces = BTreeMap::<&Name, service::Tags<'_>>::new();
-        for (alloc, instance) in state.services().filter(|(alloc, _)| covers(&alloc.job.namespace))
+        let all = state.services().filter(|(alloc, _)| covers(&alloc.job.namespace));
+        for (alloc, instance) in
+            list.matching(all, |(alloc, it)| service::registration(state, alloc, it))?
         {
             let services = namespaces.entry(&alloc.job.namespace).or_default();
             let tags = instance.tags.iter().map(String::as_str);
             services.entry(&instance.name).or_default().extend(tags);
         }
-        list.page(
-            namespaces.iter(),
+        list.page_of(
+            namespaces.iter().collect(),
             |(&namespace, _)| namespace.clone(),
             |(namespace, services)| service::names(namespace, services),
         )

@@ -37,6 +37,7 @@ impl Agent {
             default_drain_strategy: Strategy::Safe,
             job_max_count: 100,
             job_tracked_versions: 6,
+            cluster: Default::default(),
         };
         let config = decamp_raft::Config {
             dir: dir.path().into(),

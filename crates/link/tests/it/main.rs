@@ -4,6 +4,7 @@ use std::io::ErrorKind;
 use std::time::Duration;
 
 use decamp_link::{Connection, Pool, Purpose, Stream, framed, read_frame, serve, write_frame};
+use decamp_link::{SharedKey, serve_limited};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpListener;
 use tokio::sync::mpsc;
@@ -183,4 +184,37 @@ async fn a_silent_peer_loses_its_connection() {
     tokio::time::pause();
     assert!(stream.read_u8().await.is_err());
     assert!(connection.is_closed());
+}
+
+#[tokio::test]
+async fn both_ends_must_have_the_same_key_and_purpose() {
+    let (mut server, connection) = connected().await;
+    for (key, purpose, fault) in [
+        (SharedKey::new(b"right"), Purpose::Raft, None),
+        (SharedKey::new(b"wrong"), Purpose::Raft, Some(ErrorKind::PermissionDenied)),
+        (SharedKey::default(), Purpose::Raft, Some(ErrorKind::PermissionDenied)),
+        (SharedKey::new(b"right"), Purpose::Join, Some(ErrorKind::PermissionDenied)),
+    ] {
+        let ((mut near, mut far), right) =
+            (server.pair(&connection).await, SharedKey::new(b"right"));
+        let ends =
+            tokio::join!(key.introduce(purpose, &mut near), right.admit(Purpose::Raft, &mut far));
+        assert_eq!([ends.0, ends.1].map(|end| end.err().map(|error| error.kind())), [fault; 2]);
+    }
+}
+
+#[tokio::test]
+async fn an_address_gets_only_so_many_connections_at_a_time() {
+    let (listener, addr) = listen("127.0.0.1:0").await;
+    tokio::spawn(serve_limited(listener, 2, |_, _, _| {}));
+    let held = [Connection::dial(&addr).await.unwrap(), Connection::dial(&addr).await.unwrap()];
+    assert!(Connection::dial(&addr).await.is_err());
+
+    drop(held);
+    let admitted = async {
+        while Connection::dial(&addr).await.is_err() {
+            tokio::task::yield_now().await;
+        }
+    };
+    tokio::time::timeout(Duration::from_secs(60), admitted).await.unwrap();
 }

@@ -37,7 +37,8 @@ impl Transport for Pool {
 
 struct Framed(Sender<Bytes>, Receiver<Bytes>);
 
-pub(crate) fn channel(stream: Stream) -> Box<dyn Channel> {
+/// A channel on a `Purpose::Raft` stream.
+pub fn channel(stream: Stream) -> Box<dyn Channel> {
     let (sender, receiver) = decamp_link::framed(stream);
     Box::new(Framed(sender, receiver))
 }

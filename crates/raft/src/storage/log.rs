@@ -56,7 +56,7 @@ impl Log {
         self.queue.send(Job::Write(records, ack)).map_err(|_| closed())
     }
 
-    async fn write_and_sync(&self, record: Record) -> io::Result<()> {
+    pub(super) async fn write_and_sync(&self, record: Record) -> io::Result<()> {
         let (waiter, done) = oneshot::channel();
         self.write(vec![record], Some(Ack::Done(waiter)))?;
         done.await.map_err(|_| closed())?

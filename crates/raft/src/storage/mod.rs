@@ -13,6 +13,7 @@ mod format;
 mod index;
 mod log;
 mod recover;
+mod rescue;
 mod segment;
 mod snapshot;
 #[cfg(test)]
@@ -26,6 +27,7 @@ use std::sync::Arc;
 use uuid::Uuid;
 
 pub(crate) use self::log::Log;
+pub use self::rescue::make_sole_voter;
 pub(crate) use self::snapshot::{SnapshotFile, Snapshots};
 use crate::error::Failure;
 use crate::{Error, ServerId};

@@ -5,7 +5,7 @@ use decamp_state::Decision;
 use tokio::task::block_in_place;
 
 use super::Tenure;
-use crate::{Shared, WriteError, now};
+use crate::{Shared, WriteError};
 
 impl Tenure {
     pub(super) async fn collect_now_and_then(&self, shared: &Shared) -> Result<(), WriteError> {
@@ -17,7 +17,7 @@ impl Tenure {
 
     /// Forgets all that had been over for long enough when the call began.
     pub async fn collect(&self, shared: &Shared, keep: &Retention) -> Result<(), WriteError> {
-        let began = now(&shared.replica.state());
+        let began = shared.now(&shared.replica.state());
         loop {
             let garbage = block_in_place(|| garbage::find(&shared.replica.state(), keep, began));
             if garbage.is_empty() {

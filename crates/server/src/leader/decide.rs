@@ -7,10 +7,12 @@ use decamp_model::IdSource;
 use tokio::task::block_in_place;
 
 use super::Tenure;
-use crate::{Shared, WriteError, now};
+use crate::{Shared, WriteError};
 
 /// Alarms are set by the wall clock, which can be stepped while a timer runs.
 const LONGEST_SLEEP: Duration = Duration::from_secs(10);
+/// While time stands still an alarm comes no nearer, however close it is.
+const HELD_SLEEP: Duration = Duration::from_secs(1);
 
 impl Tenure {
     pub(super) async fn decide(&self, shared: &Shared) -> Result<(), WriteError> {
@@ -19,13 +21,18 @@ impl Tenure {
             // In this order, so that the state includes every change that the agenda is told of.
             let news = self.inbox.take();
             let state = shared.replica.state();
-            let now = now(&state);
+            let now = shared.now(&state);
             agenda.note(&state, news.changes);
             agenda.note_health(&state, news.health_changes);
 
             if agenda.is_idle(now) {
                 drop(state);
-                match agenda.next_alarm().map(|at| (at - now).to_std().min(LONGEST_SLEEP)) {
+                let shortest =
+                    if shared.peers.clock.is_held() { HELD_SLEEP } else { Duration::ZERO };
+                match agenda
+                    .next_alarm()
+                    .map(|at| (at - now).to_std().clamp(shortest, LONGEST_SLEEP))
+                {
                     Some(wait) => drop(tokio::time::timeout(wait, self.inbox.filled()).await),
                     None => self.inbox.filled().await,
                 }

@@ -6,6 +6,7 @@ mod decide;
 mod inbox;
 mod nodes;
 mod orders;
+mod requests;
 mod session;
 
 use std::sync::Arc;
@@ -30,12 +31,15 @@ pub(crate) async fn lead_when_elected(shared: Arc<Shared>) {
     let mut status = shared.raft.status();
     while let Ok(term) = status.wait_for(|now| now.is_leader).await.map(|now| now.term) {
         let deposed = async { _ = status.wait_for(|now| !now.is_leader || now.term != term).await };
+        let restored = shared.replica.watch(&[Key::Everything]);
         tokio::select! {
             Err(error) = lead(&shared, term) => {
                 tracing::warn!(%error, "could not act as the leader");
                 // Raft is about to say that the lead is lost; do not spin until it does.
                 tokio::time::sleep(std::time::Duration::from_millis(50)).await;
             }
+            // A fresh tenure has every node connect again, and get complete orders.
+            () = restored.changed() => tracing::info!("the state was replaced by a snapshot"),
             () = deposed => tracing::info!(term, "no longer the leader"),
         }
         if let Some(tenure) = shared.replica.tenure.send_replace(None) {
@@ -102,6 +106,9 @@ impl Tenure {
         shared: &Shared,
         decisions: Vec<Decision>,
     ) -> Result<Vec<Decision>, WriteError> {
+        if self.over.is_cancelled() {
+            return Err(WriteError::NotLeader); // The next tenure may have the same term.
+        }
         let term = self.term;
         let commands: Vec<_> =
             decisions.into_iter().map(|decision| Command::Decide { term, decision }).collect();

@@ -20,6 +20,7 @@ use tokio::sync::mpsc;
 use super::Tenure;
 use super::nodes::Peer;
 use super::orders::OrderBook;
+use super::requests::{Requests, Waiting};
 use crate::{Shared, WriteError};
 
 const HELLO_WAIT: Duration = Duration::from_secs(10);
@@ -77,16 +78,17 @@ async fn converse(
     session.register(&identity).await?;
     sender.send(&ToNode::Welcome(Welcome { version, cluster, pulse })).await?;
 
-    let (requests, to_commit) = mpsc::channel(QUEUED_MESSAGES);
+    let requests = Requests::default();
     tokio::select! {
-        ended = session.listen(receiver, requests) => ended,
-        ended = session.commit(to_commit, &mut identity) => ended,
+        ended = session.listen(receiver, &requests) => ended,
+        ended = session.commit(&requests, &mut identity) => ended,
         ended = session.send(sender, outgoing) => ended,
         () = session.peer.replaced.cancelled() => Ok(()),
     }
 }
 
-/// The protocol version and the cluster id to welcome the node with.
+/// The protocol version and the cluster id to welcome the node with. A node keeps the id that it
+/// has, even if a snapshot has been restored over that cluster.
 fn check(shared: &Shared, hello: &Hello) -> Result<(u32, decamp_model::ClusterId), String> {
     let Hello { versions, region, .. } = hello;
     let version = common_version(versions).ok_or_else(|| {
@@ -98,7 +100,7 @@ fn check(shared: &Shared, hello: &Hello) -> Result<(u32, decamp_model::ClusterId
     }
     let state = shared.replica.state();
     let cluster = state.cluster().unwrap_or_default();
-    if let Some(theirs) = hello.cluster.filter(|&theirs| theirs != cluster) {
+    if let Some(theirs) = hello.cluster.filter(|&theirs| !state.continues(theirs)) {
         return Err(format!(
             "the node belongs to cluster {theirs} and these servers to {cluster}; restore that \
              cluster's snapshot, or stop the node's tasks and empty its data_dir to join this one"
@@ -108,7 +110,7 @@ fn check(shared: &Shared, hello: &Hello) -> Result<(u32, decamp_model::ClusterId
     if state.node(hello.node).is_some_and(|node| node.secret != digest(hello)) {
         return Err(decamp_state::Refusal::WrongSecret.to_string());
     }
-    Ok((version, cluster))
+    Ok((version, hello.cluster.unwrap_or(cluster)))
 }
 
 fn digest(hello: &Hello) -> SecretDigest {
@@ -144,15 +146,13 @@ impl Session<'_> {
     async fn listen(
         &self,
         mut receiver: Receiver<ToServer>,
-        requests: mpsc::Sender<ToServer>,
+        requests: &Requests,
     ) -> Result<(), Ended> {
         while let Some(message) = receiver.recv().await? {
             if message == ToServer::Heartbeat {
                 self.reply(ToNode::Heartbeat(self.pulse())).await;
-                _ = requests.try_send(message);
-            } else {
-                _ = requests.send(message).await;
             }
+            requests.add(message).map_err(|what| Ended::Refused(format!("it sent {what}")))?;
         }
         Ok(())
     }
@@ -179,32 +179,27 @@ impl Session<'_> {
         }
     }
 
-    async fn commit(
-        &self,
-        mut requests: mpsc::Receiver<ToServer>,
-        identity: &mut Identity,
-    ) -> Result<(), Ended> {
+    async fn commit(&self, requests: &Requests, identity: &mut Identity) -> Result<(), Ended> {
         let record = self.shared.replica.watch(&[Key::Node(self.node)]);
         let mut awaits_drain = false;
         loop {
-            let request = tokio::select! {
-                Some(request) = requests.recv() => Some(request),
-                () = record.changed(), if awaits_drain => None,
+            let Waiting { heartbeat, profile, update, drain } = tokio::select! {
+                waiting = requests.take() => waiting,
+                () = record.changed(), if awaits_drain => Waiting::default(),
             };
-            match request {
-                // A node that is heard is ready, though it may just have been marked down or purged.
-                Some(ToServer::Heartbeat) => self.register(identity).await?,
-                Some(ToServer::Profile(profile)) => {
+            if heartbeat || profile.is_some() {
+                if let Some(profile) = profile {
                     identity.profile = *profile;
-                    self.register(identity).await?;
                 }
-                Some(ToServer::Update(update)) => self.update(update).await?,
-                Some(ToServer::DrainSelf(spec)) => {
-                    (identity.leaving, awaits_drain) = (true, true);
-                    self.drain_self(spec).await?;
-                }
-                Some(ToServer::Hello(_)) => return Err(Ended::Refused("a second hello".into())),
-                None => {}
+                // A node that is heard is ready, though it may just have been marked down or purged.
+                self.register(identity).await?;
+            }
+            if let Some(update) = update {
+                self.update(update).await?;
+            }
+            if let Some(spec) = drain {
+                (identity.leaving, awaits_drain) = (true, true);
+                self.drain_self(spec).await?;
             }
             let state = self.shared.replica.state();
             if awaits_drain && state.node(self.node).is_none_or(|node| node.drain.is_none()) {
@@ -261,7 +256,14 @@ impl Session<'_> {
             meta: BTreeMap::from([("message".to_owned(), "shutting down".to_owned())]),
             strategy: self.shared.settings.default_drain_strategy,
         };
-        self.shared.writer.write(&command).await.map(drop)
+        match self.shared.writer.write(&command).await {
+            // A new stream would ask the same, and be refused the same.
+            Err(WriteError::Refused(refusal)) => {
+                tracing::warn!(node = %self.node, %refusal, "a node could not drain itself");
+                Ok(())
+            }
+            written => written.map(drop),
+        }
     }
 }
 

@@ -7,12 +7,14 @@ mod garbage;
 mod jobs;
 mod namespaces;
 mod nodes;
+mod restore;
 mod steps;
 
 use decamp_model::{DEFAULT_NAMESPACE, Namespace};
 
+pub(crate) use self::restore::Upload;
 use crate::txn::Txn;
-use crate::{Changes, Command, Decision, Entry, FORMAT, Receipt, Refusal, State};
+use crate::{Changes, Command, Decision, Entry, Receipt, Refusal, State};
 
 /// The outcome of an entry.
 #[derive(Debug, Default)]
@@ -49,6 +51,11 @@ impl Txn<'_> {
                 self.found();
                 Ok(())
             }
+            Command::Restore(upload, step) => self.restore(upload, step),
+            Command::RaiseLevel(level) => {
+                self.state.head.level = self.state.head.level.max(level);
+                Ok(())
+            }
             Command::RegisterNode { node, secret, profile, leaving } => {
                 self.register_node(node, secret, *profile, leaving)
             }
@@ -82,7 +89,9 @@ impl Txn<'_> {
                 Ok(())
             }
             Command::DeleteNamespace(name) => self.delete_namespace(&name),
-            Command::Decide { term, .. } if term != log_term => Err(Refusal::Stale),
+            Command::Decide { term, .. } if term != log_term || self.state.head.awaits_tenure => {
+                Err(Refusal::Stale)
+            }
             Command::Decide { decision, .. } => match decision {
                 Decision::Step(step) => self.take_step(*step),
                 Decision::FinishDrain { node, epoch } => self.finish_drain(node, epoch),
@@ -96,9 +105,11 @@ impl Txn<'_> {
     }
 
     fn found(&mut self) {
+        (self.state.upload, self.state.head.awaits_tenure) = (None, false);
         if self.state.head.cluster.is_none() {
             self.state.head.cluster = Some(self.ids.draw());
-            self.state.head.level = FORMAT;
+            // Not `FORMAT`: every release must make the same of this entry.
+            self.state.head.level = 1;
             self.put_namespace(Namespace {
                 name: DEFAULT_NAMESPACE.into(),
                 description: "Default shared namespace".to_owned(),

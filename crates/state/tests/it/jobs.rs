@@ -30,7 +30,10 @@ fn a_registration_is_refused_for_a_stale_index_another_type_or_an_unknown_namesp
     let batch = Job { kind: JobKind::Batch, ..job("web", 1) };
     assert_eq!(it.run(registration(batch)), Err(Refusal::KindChanged));
     let stray = Job { namespace: "elsewhere".into(), ..job("web", 1) };
-    assert_eq!(it.run(registration(stray)), Err(Refusal::JobInUnknownNamespace("elsewhere".into())));
+    assert_eq!(
+        it.run(registration(stray)),
+        Err(Refusal::JobInUnknownNamespace("elsewhere".into()))
+    );
     assert!(it.run(enforcing(actual)).is_ok());
 }
 
@@ -39,7 +42,8 @@ fn a_version_is_kept_for_as_long_as_anything_names_it() {
     let mut it = Fixture::new();
     let placed = SpecId(it.run(registration(job("web", 1))).unwrap().index);
     it.place("web", 1, 1, None);
-    let [unused, ..] = [2, 3, 4].map(|n| SpecId(it.run(registration(job("web", n))).unwrap().index));
+    let [unused, ..] =
+        [2, 3, 4].map(|n| SpecId(it.run(registration(job("web", n))).unwrap().index));
     assert!(it.state.spec(placed).is_some() && it.state.spec(unused).is_none());
 
     it.run(Command::StopJob { job: key("web"), purge: true }).unwrap();
@@ -72,6 +76,7 @@ fn time_never_goes_back() {
     it.wait(Duration::from_secs(-30));
     it.run(registration(job("late", 1))).unwrap();
 
-    let [early, late] = ["early", "late"].map(|id| it.state.current(&key(id)).unwrap().submitted_at);
+    let [early, late] =
+        ["early", "late"].map(|id| it.state.current(&key(id)).unwrap().submitted_at);
     assert_eq!(early, late);
 }

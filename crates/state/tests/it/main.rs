@@ -1,4 +1,6 @@
 mod fixture;
 mod jobs;
 mod nodes;
+mod properties;
+mod restore;
 mod steps;

@@ -20,11 +20,9 @@ fn only_the_holder_of_a_nodes_secret_can_register_as_it() {
 fn a_nodes_return_undoes_its_own_drain_and_never_an_operators() {
     use DrainOrigin::{Operator, Shutdown};
 
-    for (origins, eligible) in [
-        (&[Shutdown][..], true),
-        (&[Operator, Shutdown], false),
-        (&[Shutdown, Operator], false),
-    ] {
+    for (origins, eligible) in
+        [(&[Shutdown][..], true), (&[Operator, Shutdown], false), (&[Shutdown, Operator], false)]
+    {
         let mut it = Fixture::new();
         for &origin in origins {
             it.run(drain(origin)).unwrap();

@@ -1,6 +1,8 @@
 //! `alloc …`
 
+mod logs;
 pub mod status;
+mod stop;
 
 use std::process::ExitCode;
 
@@ -14,11 +16,17 @@ use super::output::{self, Table};
 pub enum Command {
     /// Show an allocation and its tasks, or list the allocations
     Status(status::Args),
+    /// Print or follow a task's output
+    Logs(logs::Args),
+    /// Stop an allocation, and have it replaced
+    Stop(stop::Args),
 }
 
 pub async fn run(command: Command) -> Result<ExitCode> {
     match command {
         Command::Status(args) => status::run(args).await,
+        Command::Logs(args) => logs::run(args).await,
+        Command::Stop(args) => stop::run(args).await,
     }
 }
 

@@ -1,15 +1,22 @@
 //! `alloc status`
 
+use std::collections::BTreeMap;
 use std::process::ExitCode;
+use std::time::Duration;
 
 use anyhow::Result;
-use decamp_api::QueryOptions;
-use decamp_api::allocations::{Allocation, TaskState};
+use decamp_api::allocations::{Allocation, ClientStatus, TaskState};
+use decamp_api::tasks::Usage;
+use decamp_api::{Client, QueryOptions};
 
 use crate::cli::connection::Connection;
 use crate::cli::format::{self, Detail};
+use crate::cli::listing::{self, Listing};
 use crate::cli::lookup;
 use crate::cli::output::{self, Table};
+
+/// A node that is out of reach must not hold up what the servers know.
+const USAGE_TIMEOUT: Duration = Duration::from_secs(3);
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -24,28 +31,52 @@ pub struct Args {
     #[command(flatten)]
     pub detail: Detail,
     #[command(flatten)]
+    pub listing: Listing,
+    #[command(flatten)]
     pub connection: Connection,
 }
 
 pub async fn run(args: Args) -> Result<ExitCode> {
     let (client, now) = (args.connection.client()?, QueryOptions::new());
     match &args.allocation {
-        None if args.json => output::json(&client.get_json(&["allocations"], &now).await?.value),
-        None => super::table(&client.allocations().list(&now).await?.value, args.detail).print(),
+        None if args.json => {
+            let reply = client.get_json(&["allocations"], &args.listing.query()).await?;
+            output::json(&reply.value);
+            listing::mention_next_page(&reply.meta);
+        }
+        None => {
+            let reply = client.allocations().list(&args.listing.query()).await?;
+            super::table(&reply.value, args.detail).print();
+            listing::mention_next_page(&reply.meta);
+        }
         Some(prefix) => {
+            args.listing.refuse()?;
             let found = lookup::allocation(&client, prefix).await?;
             let now = now.namespace(found.namespace);
             if args.json {
                 output::json(&client.get_json(&["allocation", &found.id], &now).await?.value);
             } else {
-                show(&client.allocations().info(&found.id, &now).await?.value, &args);
+                let alloc = client.allocations().info(&found.id, &now).await?.value;
+                show(&alloc, &usage(client, &alloc, &args).await, &args);
             }
         }
     }
     Ok(ExitCode::SUCCESS)
 }
 
-fn show(alloc: &Allocation, args: &Args) {
+async fn usage(client: Client, alloc: &Allocation, args: &Args) -> BTreeMap<String, Usage> {
+    if args.short || alloc.client_status != ClientStatus::Running {
+        return BTreeMap::new();
+    }
+    let allocations = client.with_timeout(USAGE_TIMEOUT).allocations();
+    let query = QueryOptions::new().namespace(&alloc.namespace);
+    allocations.usage(&alloc.id, &query).await.unwrap_or_else(|error| {
+        output::complain(&format!("Cannot tell what its tasks use: {error}"));
+        BTreeMap::new()
+    })
+}
+
+fn show(alloc: &Allocation, usage: &BTreeMap<String, Usage>, args: &Args) {
     output::fields(overview(alloc, args.detail));
     if let Some(resources) = alloc.resources.as_ref().filter(|it| !it.shared.ports.is_empty()) {
         output::heading("Allocation Addresses");
@@ -64,7 +95,9 @@ fn show(alloc: &Allocation, args: &Args) {
         }
         table.print();
     } else {
-        alloc.task_states.iter().for_each(|(name, task)| show_task(alloc, name, task));
+        for (name, task) in &alloc.task_states {
+            show_task(alloc, name, task, usage.get(name));
+        }
     }
 }
 
@@ -101,15 +134,18 @@ fn overview(alloc: &Allocation, detail: Detail) -> Vec<(&'static str, String)> {
     fields
 }
 
-fn show_task(alloc: &Allocation, name: &str, task: &TaskState) {
+fn show_task(alloc: &Allocation, name: &str, task: &TaskState, usage: Option<&Usage>) {
     output::heading(&format!("Task {name:?} is \"{}\"", task.state));
     if let Some((all, own)) =
         alloc.resources.as_ref().and_then(|all| Some((all, all.tasks.get(name)?)))
     {
         let mut table = Table::new(&["CPU", "Memory", "Disk"]);
+        let (cpu, memory) = usage.map_or_else(Default::default, |used| {
+            (format!("{:.0}/", used.cpu_mhz), format!("{}/", format::bytes(used.memory_bytes)))
+        });
         table.row(&[
-            &format!("{} MHz", own.cpu_mhz),
-            &format::mebibytes(own.memory_mb),
+            &format!("{cpu}{} MHz", own.cpu_mhz),
+            &format!("{memory}{}", format::mebibytes(own.memory_mb)),
             &format::mebibytes(all.shared.disk_mb),
         ]);
         table.print();

@@ -4,6 +4,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
+use decamp_api::Client;
 use decamp_jobspec::{ParseOptions, Source};
 use serde_json::Value;
 
@@ -64,6 +65,18 @@ impl JobFile {
         };
         Ok(parse(source.name(), source.text(), &options)?)
     }
+}
+
+/// The namespace and region that a job states win over flags and variables.
+pub fn scoped(mut client: Client, spec: &Value) -> Client {
+    let stated = |member| spec[member].as_str().filter(|value| !value.is_empty());
+    if let Some(namespace) = stated("Namespace") {
+        client = client.with_namespace(namespace);
+    }
+    if let Some(region) = stated("Region") {
+        client = client.with_region(region);
+    }
+    client
 }
 
 fn read(path: &Path) -> Result<Source> {

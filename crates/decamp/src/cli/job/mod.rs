@@ -1,10 +1,12 @@
 //! `job …`
 
+mod eval;
 mod file;
-mod follow;
+pub mod follow;
 pub mod run;
 pub mod status;
 pub mod stop;
+mod validate;
 
 use std::fmt::Display;
 use std::process::ExitCode;
@@ -23,6 +25,10 @@ pub enum Command {
     Status(status::Args),
     /// Stop jobs
     Stop(stop::Args),
+    /// Check a job file, and submit nothing
+    Validate(validate::Args),
+    /// Have the scheduler look at a job again
+    Eval(eval::Args),
 }
 
 pub async fn run(command: Command) -> Result<ExitCode> {
@@ -30,6 +36,8 @@ pub async fn run(command: Command) -> Result<ExitCode> {
         Command::Run(args) => run::run(args).await,
         Command::Status(args) => status::run(args).await,
         Command::Stop(args) => stop::run(args).await,
+        Command::Validate(args) => validate::run(args).await,
+        Command::Eval(args) => eval::run(args).await,
     }
 }
 

@@ -7,7 +7,7 @@ use decamp_api::WriteOptions;
 use decamp_api::jobs::RegisterRequest;
 use serde_json::json;
 
-use super::file::JobFile;
+use super::file::{self, JobFile};
 use super::follow;
 use crate::cli::connection::Connection;
 use crate::cli::format::Detail;
@@ -44,16 +44,7 @@ pub async fn run(args: Args) -> Result<ExitCode> {
         return Ok(ExitCode::SUCCESS);
     }
     let spec = args.file.read(decamp_jobspec::parse_checked)?;
-
-    // What the file says wins over flags and variables.
-    let mut client = args.connection.client()?;
-    let stated = |member| spec[member].as_str().filter(|value| !value.is_empty());
-    if let Some(namespace) = stated("Namespace") {
-        client = client.with_namespace(namespace);
-    }
-    if let Some(region) = stated("Region") {
-        client = client.with_region(region);
-    }
+    let client = file::scoped(args.connection.client()?, &spec);
 
     let mut request = RegisterRequest::new(spec).preserve_counts(args.preserve_counts);
     if let Some(index) = args.check_index {

@@ -6,12 +6,13 @@ use anyhow::Result;
 use decamp_api::deployments::Deployment;
 use decamp_api::evaluations::{EvalStatus, Evaluation};
 use decamp_api::jobs::{Job, JobListing, JobSummary};
-use decamp_api::{Client, QueryOptions};
+use decamp_api::{Client, QueryMeta, QueryOptions};
 use serde_json::{Map, Value};
 
 use super::follow;
 use crate::cli::connection::Connection;
 use crate::cli::format::{self, Detail};
+use crate::cli::listing::{self, Listing};
 use crate::cli::output::{self, Table, say};
 use crate::cli::{alloc, lookup};
 
@@ -34,14 +35,19 @@ pub struct Args {
     #[command(flatten)]
     pub detail: Detail,
     #[command(flatten)]
+    pub listing: Listing,
+    #[command(flatten)]
     pub connection: Connection,
 }
 
 pub async fn run(args: Args) -> Result<ExitCode> {
     let client = args.connection.client()?;
-    let jobs = match &args.job {
-        Some(prefix) => vec![lookup::job(&client, prefix).await?],
-        None => client.jobs().list(&QueryOptions::new()).await?.value,
+    let (jobs, meta) = match &args.job {
+        Some(prefix) => {
+            args.listing.refuse()?;
+            (vec![lookup::job(&client, prefix).await?], QueryMeta::default())
+        }
+        None => client.jobs().list(&args.listing.query()).await.map(|it| (it.value, it.meta))?,
     };
     match jobs.as_slice() {
         jobs if args.json => output::json(&as_json(&client, jobs, &args).await?),
@@ -51,6 +57,7 @@ pub async fn run(args: Args) -> Result<ExitCode> {
         [] => say!("No running jobs"),
         jobs => super::table(jobs, args.connection.spans_namespaces()).print(),
     }
+    listing::mention_next_page(&meta);
     Ok(ExitCode::SUCCESS)
 }
 

@@ -11,6 +11,7 @@ use decamp_api::{Client, QueryOptions};
 use crate::cli::alloc;
 use crate::cli::connection::Connection;
 use crate::cli::format::{self, Detail};
+use crate::cli::listing::{self, Listing};
 use crate::cli::lookup::NodeChoice;
 use crate::cli::output::{self, Table, say};
 
@@ -30,29 +31,15 @@ pub struct Args {
     /// Show the load on each processor and disk too
     #[arg(long, conflicts_with = "short")]
     stats: bool,
+    /// List only the ids
+    #[arg(long)]
+    quiet: bool,
     #[command(flatten)]
     detail: Detail,
     #[command(flatten)]
     listing: Listing,
     #[command(flatten)]
     connection: Connection,
-}
-
-#[derive(clap::Args, Default, PartialEq)]
-#[command(next_help_heading = "Listing")]
-struct Listing {
-    /// Print only the ids
-    #[arg(long)]
-    quiet: bool,
-    /// List only the nodes that match
-    #[arg(long, value_name = "EXPRESSION")]
-    filter: Option<String>,
-    /// List at most this many
-    #[arg(long, value_name = "COUNT")]
-    per_page: Option<u32>,
-    /// Start where an earlier page ended
-    #[arg(long, value_name = "TOKEN")]
-    page_token: Option<String>,
 }
 
 impl Args {
@@ -62,6 +49,7 @@ impl Args {
             json,
             short: false,
             stats: false,
+            quiet: false,
             detail,
             listing: Listing::default(),
             connection,
@@ -72,10 +60,8 @@ impl Args {
 pub async fn run(args: Args) -> Result<ExitCode> {
     let client = args.connection.client()?;
     if args.node.is_given() {
-        ensure!(
-            args.listing == Listing::default(),
-            "-quiet, -filter, -per-page and -page-token take no node"
-        );
+        ensure!(!args.quiet, "-quiet is only for a list");
+        args.listing.refuse()?;
         show(&client, &args.node.find(&client).await?.id, &args).await?;
     } else {
         ensure!(!args.stats, "-stats needs a node, or -self");
@@ -85,23 +71,14 @@ pub async fn run(args: Args) -> Result<ExitCode> {
 }
 
 async fn list(client: &Client, args: &Args) -> Result<()> {
-    let mut query = QueryOptions::new();
-    if let Some(filter) = &args.listing.filter {
-        query = query.filter(filter);
-    }
-    if let Some(count) = args.listing.per_page {
-        query = query.per_page(count);
-    }
-    if let Some(token) = &args.listing.page_token {
-        query = query.next_token(token);
-    }
+    let query = args.listing.query();
     let meta = if args.json {
         let reply = client.get_json(&["nodes"], &query).await?;
         output::json(&reply.value);
         reply.meta
     } else {
         let reply = client.nodes().list(&query).await?;
-        if args.listing.quiet {
+        if args.quiet {
             reply.value.iter().for_each(|node| output::line(&node.id));
         } else if reply.value.is_empty() {
             say!("No nodes registered");
@@ -110,9 +87,7 @@ async fn list(client: &Client, args: &Args) -> Result<()> {
         }
         reply.meta
     };
-    if let Some(token) = meta.next_token {
-        output::complain(&format!("For the next page, add -page-token {token}"));
-    }
+    listing::mention_next_page(&meta);
     Ok(())
 }
 

@@ -1,0 +1,73 @@
+//! Saving the cluster's state to a file, and restoring it from one.
+
+use std::io::{self, BufWriter, Write};
+use std::time::Duration;
+
+use axum::body::{Body, Bytes};
+use axum::http::{HeaderName, header};
+use axum::response::IntoResponse;
+use base64::prelude::{BASE64_STANDARD, Engine};
+use decamp_server::{Backup, Server};
+use tokio::runtime::Handle;
+use tokio::sync::{Mutex, mpsc};
+
+use crate::call::Call;
+use crate::error::{Error, Result};
+use crate::{listen, query};
+
+const DIGEST: HeaderName = HeaderName::from_static("digest");
+const CHUNK_BYTES: usize = 64 << 10;
+/// How long a download may stand still. It holds a thread, and a version of the state.
+const STALL: Duration = Duration::from_secs(60);
+const LARGEST_UPLOAD: usize = 1 << 30;
+const LONGEST_UPLOAD: Duration = Duration::from_secs(15 * 60);
+
+/// The digest precedes the file, so the state is encoded twice, and the file is never held.
+pub(crate) async fn save(server: &Server, call: &Call) -> Result {
+    let state = query::current_state(server, call.params.flag("stale")?).await?;
+    if state.cluster().is_none() {
+        return Err(Error::unavailable("this server has no state yet"));
+    }
+    let (index, same) = (state.index(), state.clone());
+    let digest = move |_: &Call| Backup::write(&same, &mut io::sink()).map_err(Error::internal);
+    let digest = format!("sha-256={}", BASE64_STANDARD.encode(call.offload(digest).await?));
+
+    let (sender, mut chunks) = mpsc::channel(2);
+    let mut pipe = BufWriter::with_capacity(CHUNK_BYTES, Pipe(sender));
+    tokio::task::spawn_blocking(move || {
+        if let Err(error) = Backup::write(&state, &mut pipe) {
+            tracing::warn!(%error, "a snapshot's download broke off");
+        }
+    });
+    let body = Body::from_stream(futures_util::stream::poll_fn(move |context| {
+        chunks.poll_recv(context).map(|chunk| chunk.map(io::Result::Ok))
+    }));
+    let headers = [(DIGEST, digest), (header::CONTENT_TYPE, "application/octet-stream".into())];
+    Ok(query::stamped(server, index, Ok((headers, body).into_response())))
+}
+
+/// The whole file is checked before any of it enters the log.
+pub(crate) async fn restore(server: &Server, call: &Call) -> Result {
+    static ONE_IN_MEMORY: Mutex<()> = Mutex::const_new(());
+    let _turn = ONE_IN_MEMORY.lock().await;
+
+    let upload = call.upload.as_ref().ok_or_else(|| Error::internal("the body was read early"))?;
+    let file = listen::read_body(upload.take().await?, LARGEST_UPLOAD, LONGEST_UPLOAD).await?;
+    let backup = call.offload(move |_| Backup::read(&file).map_err(Error::bad_request)).await?;
+    call.written(&server.restore(backup).await?, &())
+}
+
+/// Carries a blocking thread's output to a reply's body.
+struct Pipe(mpsc::Sender<Bytes>);
+
+impl Write for Pipe {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        let sent = self.0.send_timeout(Bytes::copy_from_slice(bytes), STALL);
+        Handle::current().block_on(sent).map_err(io::Error::other)?;
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}

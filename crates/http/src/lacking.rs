@@ -1,0 +1,93 @@
+//! Nomad's routes for jobs, nodes and allocations that Decamp lacks. Without this list, some would
+//! be taken for the id of a job or a node, and get an error that misleads.
+
+use axum::body::Bytes;
+use axum::http::{Method, Request, StatusCode};
+use decamp_wire::request;
+
+use crate::error::{Error, Result};
+use crate::routes::open_part;
+
+/// Those whose writes need a body.
+const WITH_BODY: &[&str] = &[
+    "/v1/job/{name}/plan",
+    "/v1/job/{name}/dispatch",
+    "/v1/job/{name}/dispatch/payload",
+    "/v1/job/{name}/revert",
+    "/v1/job/{name}/stable",
+    "/v1/job/{name}/scale",
+    "/v1/job/{name}/versions/{id}/tag",
+    "/v1/node/pools",
+    "/v1/node/pool/{name}",
+];
+
+const OTHERS: &[&str] = &[
+    "/v1/jobs/statuses",
+    "/v1/job/{name}/periodic/force",
+    "/v1/job/{name}/submission",
+    "/v1/job/{name}/actions",
+    "/v1/job/{name}/action",
+    "/v1/client/metadata",
+    "/v1/client/allocation/{id}/exec",
+    "/v1/client/allocation/{id}/restart",
+    "/v1/client/allocation/{id}/signal",
+    "/v1/client/fs/ls/{id}",
+    "/v1/client/fs/stat/{id}",
+    "/v1/client/fs/cat/{id}",
+    "/v1/client/fs/readat/{id}",
+    "/v1/client/fs/stream/{id}",
+];
+
+/// A 501 for one of them, or a 400 if no version could take the request's body.
+pub(crate) fn check(request: &Request<Bytes>) -> Result<()> {
+    let path = request.uri().path();
+    let Some(pattern) = WITH_BODY.iter().chain(OTHERS).find(|it| fits(it, path)) else {
+        return Ok(());
+    };
+    if WITH_BODY.contains(pattern) && matches!(*request.method(), Method::PUT | Method::POST) {
+        request::read::<request::Anything>(request.body())?;
+    }
+    let message = format!("{pattern} is not supported by this version of Decamp");
+    Err(Error::new(StatusCode::NOT_IMPLEMENTED, message))
+}
+
+/// A pattern here may have a second open part.
+fn fits(pattern: &str, path: &str) -> bool {
+    match pattern.split_once("/{id}/").filter(|(head, _)| head.contains('{')) {
+        None => open_part(pattern, path).is_some(),
+        Some((head, tail)) => {
+            let upto_id = path.strip_suffix(tail).and_then(|rest| rest.strip_suffix('/'));
+            upto_id.and_then(|it| it.rsplit_once('/')).is_some_and(|(rest, _)| fits(head, rest))
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::routes;
+
+    fn status(request: axum::http::request::Builder, body: &'static str) -> Option<u16> {
+        check(&request.body(body.into()).unwrap()).err().map(|error| error.status.as_u16())
+    }
+
+    #[test]
+    fn a_route_that_is_lacking_is_a_501_unless_its_body_is_no_object() {
+        assert_eq!(status(Request::put("/v1/job/a/b/plan"), r#"{"Job": {}}"#), Some(501));
+        assert_eq!(status(Request::put("/v1/job/a/plan"), "[]"), Some(400));
+        assert_eq!(status(Request::put("/v1/job/a/periodic/force"), ""), Some(501));
+        assert_eq!(status(Request::delete("/v1/job/a/versions/v1/tag"), ""), Some(501));
+        assert_eq!(status(Request::get("/v1/node/pool/a/nodes"), ""), Some(501));
+        for job in ["plan", "a%2Fplan", "a/tag"] {
+            assert_eq!(status(Request::get(format!("/v1/job/{job}")), ""), None);
+        }
+    }
+
+    #[test]
+    fn no_route_that_exists_is_listed() {
+        for pattern in routes::patterns() {
+            let path = pattern.replace("{id}", "x").replace("{name}", "x");
+            assert_eq!(status(Request::get(&path), ""), None, "{path}");
+        }
+    }
+}

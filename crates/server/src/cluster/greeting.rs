@@ -1,0 +1,167 @@
+//! The one exchange on a `Join` stream: a proof of the key, then a card each way.
+
+use std::io;
+use std::net::SocketAddr;
+use std::sync::atomic::Ordering;
+use std::time::{Duration, SystemTime};
+
+use decamp_link::{Purpose, Stream, read_frame, write_frame};
+use decamp_model::Timestamp;
+use decamp_raft::ServerId;
+use futures_util::future::join_all;
+use serde::{Deserialize, Serialize};
+use tokio::time::{Instant, timeout};
+
+use super::card::{self, Card, meta};
+use crate::{Server, Shared};
+
+const VERSION: u32 = 1;
+const TIMEOUT: Duration = Duration::from_secs(3);
+
+#[derive(Serialize, Deserialize)]
+struct Greeting {
+    version: u32,
+    card: Card,
+    time: Timestamp,
+    note: Note,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) enum Note {
+    None,
+    /// The sender wants to found a cluster with the receiver in it.
+    AskPledge,
+    Pledged,
+    /// It has given that up.
+    ReleasePledge,
+    /// This server has gone, and is no longer to be listed.
+    Forget(ServerId),
+}
+
+async fn receive(stream: &mut Stream) -> io::Result<Greeting> {
+    let greeting: Greeting = read_frame(stream).await?.ok_or(io::ErrorKind::UnexpectedEof)?;
+    if greeting.version != VERSION {
+        let theirs = greeting.version;
+        return Err(refusal(format!("it joins with version {theirs}, and this one {VERSION}")));
+    }
+    Ok(greeting)
+}
+
+fn refusal(cause: String) -> io::Error {
+    io::Error::new(io::ErrorKind::PermissionDenied, cause)
+}
+
+fn is_refusal(error: &io::Error) -> bool {
+    error.kind() == io::ErrorKind::PermissionDenied
+}
+
+impl Shared {
+    pub(super) fn card(&self) -> Card {
+        let (settings, status) = (&self.settings.cluster, self.raft.status().borrow().clone());
+        let mut member = self.raft.member();
+        let meta = [
+            (meta::FORMAT, decamp_state::FORMAT.to_string()),
+            (meta::SERF, settings.serf_address.map(|it| it.to_string()).unwrap_or_default()),
+            (meta::DATACENTER, settings.datacenter.clone()),
+            (meta::VERSION, settings.version.clone()),
+        ];
+        member.meta = meta.map(|(key, value)| (key.to_owned(), value)).into();
+        let directory = self.peers.directory.lock();
+        let members = || status.members.iter().map(|server| &server.member);
+        let known = members().chain(directory.answering().map(|card| &card.member));
+        Card {
+            member,
+            region: self.settings.region.clone(),
+            expect: settings.expect,
+            cluster: card::cluster_of(&status),
+            level: self.replica.state().level(),
+            leads: status.is_leader,
+            leaving: self.peers.leaving.load(Ordering::Relaxed),
+            members: members().map(|member| member.id).collect(),
+            knows: known.map(|member| member.address.clone()).collect(),
+        }
+    }
+
+    fn greeting(&self, note: Note) -> Greeting {
+        Greeting { version: VERSION, card: self.card(), time: SystemTime::now().into(), note }
+    }
+
+    /// Takes note of another server, unless the two do not belong together.
+    fn meet(&self, card: &Card, time: Timestamp) -> io::Result<()> {
+        let (own, peers) = (self.card(), &self.peers);
+        if card.id() == own.id() {
+            return Ok(());
+        }
+        if let Some(cause) = card::mismatch(&own, card) {
+            return Err(refusal(cause));
+        }
+        if own.members.contains(&card.id()) {
+            peers.clock.hear(card.id(), time);
+        }
+        let members: Vec<_> =
+            self.raft.status().borrow().members.iter().map(|it| it.member.clone()).collect();
+        if peers.directory.lock().hear(card.clone(), &members, Instant::now()) {
+            peers.news.send_replace(());
+        }
+        Ok(())
+    }
+
+    /// Exchanges cards with the server at `address`, which may turn out to be this one.
+    pub(super) async fn greet(&self, address: &str, note: Note) -> io::Result<(Card, Note)> {
+        let exchange = async {
+            let mut stream = self.peers.pool.open(address, Purpose::Join).await?;
+            let key = self.peers.key.clone().unwrap_or_default();
+            key.introduce(Purpose::Join, &mut stream).await?;
+            write_frame(&mut stream, &self.greeting(note)).await?;
+            receive(&mut stream).await
+        };
+        let answer = timeout(TIMEOUT, exchange).await.unwrap_or_else(|late| Err(late.into()));
+        let met = answer.and_then(|it| self.meet(&it.card, it.time).map(|()| (it.card, it.note)));
+        met.inspect_err(|error| {
+            self.peers.directory.lock().miss(address);
+            if is_refusal(error) {
+                self.peers.complain(&format!("cannot join {address}: {error}"));
+            }
+        })
+    }
+
+    /// Greets all at once, and returns the answers that came.
+    pub(super) async fn greet_all<'a>(
+        &self,
+        addresses: impl IntoIterator<Item = &'a String>,
+        note: Note,
+    ) -> Vec<(Card, Note)> {
+        let greetings: Vec<_> = addresses.into_iter().map(|it| self.greet(it, note)).collect();
+        join_all(greetings).await.into_iter().flatten().collect()
+    }
+
+    async fn answer(&self, mut stream: Stream) -> io::Result<()> {
+        let peers = &self.peers;
+        peers.key.clone().unwrap_or_default().admit(Purpose::Join, &mut stream).await?;
+        let Greeting { card, time, note, .. } = receive(&mut stream).await?;
+        let met = self.meet(&card, time);
+        let mut pledged = false;
+        match note {
+            _ if met.is_err() => {}
+            Note::None | Note::Pledged => {}
+            Note::AskPledge => pledged = peers.pledge.lock().give(card.id(), Instant::now()),
+            Note::ReleasePledge => peers.pledge.lock().release(card.id()),
+            Note::Forget(id) => peers.directory.lock().forget(id),
+        }
+        // A refused server gets the card too, and finds the same fault with it.
+        let note = if pledged { Note::Pledged } else { Note::None };
+        write_frame(&mut stream, &self.greeting(note)).await?;
+        met
+    }
+}
+
+impl Server {
+    /// Answers another server's greeting.
+    pub async fn serve_join(&self, stream: Stream, from: SocketAddr) {
+        if let Ok(Err(error)) = timeout(TIMEOUT, self.shared.answer(stream)).await
+            && is_refusal(&error)
+        {
+            self.shared.peers.complain(&format!("refused a server at {}: {error}", from.ip()));
+        }
+    }
+}
