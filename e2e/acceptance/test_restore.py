@@ -1,6 +1,7 @@
 """A backup brings a cluster back, and disturbs no task that it knows."""
 
 import gzip
+import hashlib
 import shutil
 from pathlib import Path
 
@@ -118,6 +119,23 @@ def test_a_large_backup_passes_through_a_client_and_a_follower(cluster):
     assert "Jobs 12" in " ".join(snapshot(cluster, "inspect", str(backup)).split())
 
 
+def test_a_backup_that_the_log_refuses_leaves_no_pieces_in_the_state(cluster):
+    cluster.start_servers(server="raft_snapshot_threshold = 16")
+    server = cluster.api
+    register(server, "large", padding=900_000)
+    content = server.request("GET", ROUTE).body[:-32].replace(b"\xa5level\x01", b"\xa5level\x7f", 1)
+    server.call("DELETE", "/v1/job/large?purge=true")
+
+    reply = server.request("PUT", ROUTE, content + hashlib.sha256(content).digest())
+
+    assert reply.status == 400 and "upgrade them all first" in reply.text, reply.text
+    for n in range(40):
+        register(server, f"j{n}")
+    file = server.home / "data/server/snapshot"
+    eventually(lambda: b"j20" in file.read_bytes(), "Raft has taken a snapshot since")
+    assert file.stat().st_size < 500_000
+
+
 def test_an_unusable_file_is_refused_by_name_and_changes_nothing(cluster):
     cluster.start_servers()
     server = cluster.api
@@ -135,7 +153,9 @@ def test_an_unusable_file_is_refused_by_name_and_changes_nothing(cluster):
         assert reply.status == 400 and cause in reply.text, reply.text
         (cluster.home / "bad.snap").write_bytes(content)
         for verb in ["inspect", "restore"]:
-            done = cluster.cli("operator", "snapshot", verb, f"{cluster.home}/bad.snap", binary=AGENT)
+            done = cluster.cli(
+                "operator", "snapshot", verb, f"{cluster.home}/bad.snap", binary=AGENT
+            )
             assert done.returncode == 1 and cause in done.stderr, done.stderr
 
     too_large = server.request("PUT", ROUTE, sound, Content_Length=str(2 << 30))

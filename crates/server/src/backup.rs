@@ -8,7 +8,7 @@ use std::io::{self, Write};
 
 use bytes::Bytes;
 use decamp_model::{ClusterId, Index, Timestamp, UploadId};
-use decamp_state::{Command, Receipt, Restore, State};
+use decamp_state::{Command, Receipt, Refusal, Restore, State};
 use sha2::{Digest, Sha256};
 
 use crate::{Server, WriteError};
@@ -104,6 +104,8 @@ impl Backup {
 
 impl Server {
     /// Replaces the state on every server, whole or not at all. For the leader only.
+    ///
+    /// Run it to its end: the servers hold abandoned pieces until the next restore or tenure.
     pub async fn restore(&self, backup: Backup) -> Result<Receipt, WriteError> {
         let (upload, records) = (UploadId::random(), backup.records);
         let send = |step| self.write(Command::Restore(upload, step));
@@ -111,7 +113,12 @@ impl Server {
         for piece in records.chunks(PIECE_BYTES) {
             send(Restore::Piece(records.slice_ref(piece))).await?;
         }
-        send(Restore::Finish).await
+        let finished = send(Restore::Finish).await;
+        if let Err(WriteError::Refused(Refusal::BadSnapshot(_))) = finished {
+            // A refused command changes nothing, so an empty upload must displace the pieces.
+            send(Restore::Begin).await?;
+        }
+        finished
     }
 }
 

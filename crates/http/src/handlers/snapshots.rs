@@ -49,12 +49,18 @@ pub(crate) async fn save(server: &Server, call: &Call) -> Result {
 /// The whole file is checked before any of it enters the log.
 pub(crate) async fn restore(server: &Server, call: &Call) -> Result {
     static ONE_IN_MEMORY: Mutex<()> = Mutex::const_new(());
-    let _turn = ONE_IN_MEMORY.lock().await;
+    let turn = ONE_IN_MEMORY.lock().await;
 
     let upload = call.upload.as_ref().ok_or_else(|| Error::internal("the body was read early"))?;
     let file = listen::read_body(upload.take().await?, LARGEST_UPLOAD, LONGEST_UPLOAD).await?;
     let backup = call.offload(move |_| Backup::read(&file).map_err(Error::bad_request)).await?;
-    call.written(&server.restore(backup).await?, &())
+    // On a task of its own, so that a caller who hangs up leaves no half of it in the state.
+    let server = server.clone();
+    let restored = tokio::spawn(async move {
+        let _turn = turn;
+        server.restore(backup).await
+    });
+    call.written(&restored.await.map_err(Error::internal)??, &())
 }
 
 /// Carries a blocking thread's output to a reply's body.
