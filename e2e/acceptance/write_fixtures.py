@@ -18,7 +18,7 @@ from faults import mounted
 
 HOME = Path("/mnt")
 BOOT_ID = "00000000-0000-4000-8000-000000000000"
-# The data directory remembers this address, so the test that opens it must be free to bind it.
+# crates/decamp/tests/it/stored_formats.rs knows both.
 IP, PORT = "127.77.0.1", 24646
 CONFIG = f"""name      = "fixture"
 bind_addr = "{IP}"
@@ -123,8 +123,7 @@ def write(out: Path) -> None:
         archive.add(data, "data", filter=anonymous)
     (out / "backup.snap").write_bytes(snapshot)
     (out / "agent.hcl").write_text(CONFIG)
-    contents = {"address": agent.address, "routes": expected}
-    (out / "expected.json").write_text(json.dumps(contents, indent=2) + "\n")
+    (out / "expected.json").write_text(json.dumps(expected, indent=2) + "\n")
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 //! Every version opens the files of all earlier ones. `e2e/write-fixtures` writes them.
 
-use std::fs::{self, File};
+use std::fs;
+use std::net::Ipv4Addr;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command};
 use std::time::Duration;
@@ -11,6 +12,9 @@ use tempfile::TempDir;
 
 use crate::local_cluster::{decamp, run};
 
+/// As in each fixture's `agent.hcl`.
+const WRITTEN_AT: &str = "127.77.0.1";
+const HTTP_PORT: u16 = 24646;
 /// Generous, as nothing here is about speed.
 const ATTEMPTS: u32 = 1200;
 const PAUSE: Duration = Duration::from_millis(50);
@@ -21,10 +25,14 @@ struct Agent {
 }
 
 impl Agent {
-    fn start(fixture: &Path, data: &Path, address: &str) -> Self {
+    /// Moves the agent to a loopback address that no other run of this test has.
+    fn start(fixture: &Path, home: &Path) -> Self {
+        let ip = Ipv4Addr::from_bits(0x7f80_0000 | std::process::id()).to_string();
+        let config = fs::read_to_string(fixture.join("agent.hcl")).unwrap();
+        fs::write(home.join("agent.hcl"), config.replace(WRITTEN_AT, &ip)).unwrap();
         let mut command = decamp(&["agent", "-config"]);
-        command.arg(fixture.join("agent.hcl")).arg("-data-dir").arg(data);
-        Self { process: command.spawn().unwrap(), address: address.to_owned() }
+        command.arg(home.join("agent.hcl")).arg("-data-dir").arg(home.join("data"));
+        Self { process: command.spawn().unwrap(), address: format!("http://{ip}:{HTTP_PORT}") }
     }
 
     fn run(&self, args: &[&str]) -> String {
@@ -79,12 +87,12 @@ fn events(allocs: &Value) -> impl Iterator<Item = &Value> {
     allocs[0]["TaskStates"]["t"]["Events"].as_array().into_iter().flatten()
 }
 
-async fn opens_data_directory(fixture: &Path, address: &str, routes: &Value) {
+async fn opens_data_directory(fixture: &Path, routes: &Value) {
     let home = TempDir::new().unwrap();
     let mut unpack = Command::new("tar");
     unpack.arg("-xzmf").arg(fixture.join("data.tar.gz")).arg("-C").arg(home.path());
     run(unpack, "", 0);
-    let mut agent = Agent::start(fixture, &home.path().join("data"), address);
+    let mut agent = Agent::start(fixture, home.path());
     agent.shows_all(routes).await;
 
     // Only the client's record and the shim's exit file tell how this one ended.
@@ -100,9 +108,9 @@ async fn opens_data_directory(fixture: &Path, address: &str, routes: &Value) {
     assert!(events(&allocs).any(|event| event["Time"].as_i64() < began), "{allocs:#}");
 }
 
-async fn restores_snapshot(fixture: &Path, address: &str, routes: &Value) {
+async fn restores_snapshot(fixture: &Path, routes: &Value) {
     let (home, file) = (TempDir::new().unwrap(), fixture.join("backup.snap"));
-    let mut agent = Agent::start(fixture, home.path(), address);
+    let mut agent = Agent::start(fixture, home.path());
     agent.shows("/v1/nodes", &json!([{ "Status": "ready" }])).await;
     agent.run(&["operator", "snapshot", "inspect", file.to_str().unwrap()]);
     agent.run(&["operator", "snapshot", "restore", file.to_str().unwrap()]);
@@ -111,19 +119,14 @@ async fn restores_snapshot(fixture: &Path, address: &str, routes: &Value) {
 
 #[tokio::test]
 async fn the_files_of_every_version_open_whole() {
-    // A data directory remembers its server's address, so two runs take turns at it.
     let fixtures = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures");
-    let turn = File::open(&fixtures).unwrap();
-    turn.lock().unwrap();
-
     let versions: Vec<PathBuf> =
         fs::read_dir(&fixtures).unwrap().map(|entry| entry.unwrap().path()).collect();
     assert!(versions.contains(&fixtures.join(env!("CARGO_PKG_VERSION"))), "run e2e/write-fixtures");
     for fixture in versions {
-        let contents = fs::read(fixture.join("expected.json")).unwrap();
-        let contents: Value = serde_json::from_slice(&contents).unwrap();
-        let (address, routes) = (contents["address"].as_str().unwrap(), &contents["routes"]);
-        opens_data_directory(&fixture, address, routes).await;
-        restores_snapshot(&fixture, address, routes).await;
+        let routes = fs::read(fixture.join("expected.json")).unwrap();
+        let routes: Value = serde_json::from_slice(&routes).unwrap();
+        opens_data_directory(&fixture, &routes).await;
+        restores_snapshot(&fixture, &routes).await;
     }
 }
