@@ -7,6 +7,7 @@ import subprocess
 import time
 import uuid
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -38,24 +39,28 @@ def restart(server: Agent) -> None:
 
 
 @pytest.mark.timeout(120 + 10 * KILLS)
-def test_killing_a_server_at_random_moments_loses_no_acknowledged_write(cluster):
-    cluster.start_servers(server=SHORT_LOG)
-    server = cluster.api
-    with Writers([server] * 3, pause=0.005) as writers:
+@pytest.mark.parametrize("count", [1, 3])
+def test_killing_a_server_at_random_moments_loses_no_acknowledged_write(cluster, count):
+    cluster.start_servers(count, server=SHORT_LOG)
+    servers = cluster.servers
+    with Writers(servers * (3 // count), pause=0.005) as writers:
         for kill in range(KILLS):
+            server = random.choice(servers)
             if random.random() < 0.75:  # the others fall into its recovery
-                seen = len(writers.acknowledged())
-                eventually(lambda n=seen: len(writers.acknowledged()) > n, "a write", every=0.005)
+                goal = len(writers.acknowledged()) + random.randrange(20)
+                eventually(lambda n=goal: len(writers.acknowledged()) > n, "writes", every=0.005)
             time.sleep(random.uniform(0, 0.1))
             assert server.process.poll() is None, f"it stopped by itself after kill {kill}"
             server.stop(signal.SIGKILL)
             server.start()
 
-    eventually(lambda: ledger(server), "the server is back")
     acknowledged = writers.acknowledged()
-    assert missing(acknowledged, server) == []
+    for server in servers:
+        eventually(partial(ledger, server), f"{server.name} is back")
+        assert missing(acknowledged, server) == []
+        eventually(lambda s=server: not missing(acknowledged, s, "?stale"), "its own copy is whole")
     assert len(set(acknowledged.values())) == len(acknowledged), "an index was given twice"
-    assert raft_file(server, "snapshot")
+    assert raft_file(server, "snapshot"), "the log was compacted meanwhile"
     print(f"{len(acknowledged)} writes outlived {KILLS} kills")
 
 
@@ -154,7 +159,9 @@ def test_a_client_signals_no_stranger_that_has_its_tasks_process_id(cluster, reb
         with suppress(ProcessLookupError):
             os.kill(pid, signal.SIGKILL)
     eventually(lambda: not any(Path(f"/proc/{pid}").exists() for pid in gone), "all have ended")
+    cluster.api.process.send_signal(signal.SIGSTOP)  # or a new thread of its might take an id
     strangers = [stranger_at(pid) for pid in sorted(gone)]
+    cluster.api.process.send_signal(signal.SIGCONT)
     boot_id, kernels = cluster.home / "boot_id", Path("/proc/sys/kernel/random/boot_id")
     boot_id.write_text(f"{uuid.uuid4()}\n" if rebooted else kernels.read_text())
     try:

@@ -6,8 +6,8 @@ silence, between one server and all other agents; only the scenario still reache
 
 import json
 import subprocess
-import time
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -33,7 +33,9 @@ class Host(Agent):
         self.holder.stdout.readline()
         self.enter = ["nsenter", "--target", str(self.holder.pid), "--net"]
         self.link = f"decamp-{self.name}"
-        run("ip", "link", "add", self.link, "type", "veth", "peer", "eth0", "netns", self.holder.pid)
+        run(
+            "ip", "link", "add", self.link, "type", "veth", "peer", "eth0", "netns", self.holder.pid
+        )
         run("ip", "link", "set", self.link, "master", BRIDGE, "up")
         steps = f"address add {self.ip}/24 dev eth0\nlink set eth0 up\nlink set lo up\n"
         run(*self.enter, "ip", "-batch", "-", stdin=steps)
@@ -123,30 +125,29 @@ def test_a_leader_cut_off_during_a_drain_misleads_nobody_and_loses_nothing(clust
     others = [host for host in hosts if host is not leader]
     cluster.servers = [*others, leader]
 
-    with Writers(hosts, pause=0.05) as writers:
-        time.sleep(3)  # until the first five have served for long enough to count
+    with Writers(hosts, pause=0.05) as writers, ThreadPoolExecutor() as pool:
         cluster.drain(source)
         eventually(lambda: cluster.running("web", on=target), "the drain is under way")
         leader.cut_off()
+        assert events.read_text().count("down") < 5, "the cut fell within the drain"
+        before = len(writers.acknowledged())
 
-        assert leader.request("GET", "/v1/jobs").status >= 500
+        # Each of these waits for a majority, in vain. The first two find it still leading.
+        asked = [pool.submit(leader.request, how, "/v1/job/web") for how in ["GET", "DELETE"]]
         eventually(lambda: register(others[0], "majority"), "the majority takes writes")
-        assert leader.request("GET", "/v1/job/majority").status >= 500
+        asked.append(pool.submit(leader.request, "GET", "/v1/job/majority"))
         assert leader.request("GET", "/v1/job/majority?stale").status == 404
-        assert leader.request("DELETE", "/v1/job/nothing").status >= 500
-        moved = events.read_text().count("down")
-        assert moved < 5, "the cut fell within the drain"
-        eventually(lambda: events.read_text().count("down") > moved, "the drain goes on")
+        cluster.await_drained(source)
+        eventually(lambda: len(writers.acknowledged()) > before + 50, "the writers go on")
+        assert all(reply.result().status >= 500 for reply in asked)
 
         leader.heal()
         eventually(lambda: register(leader, "healed"), "the old leader is back")
-        cluster.await_drained(source)
 
     cluster.await_healthy("web", 5)
     assert len(cluster.running("web", on=target)) == 5 and len(cluster.allocs("web")) == 10
     assert fewest_serving(events, 5) == 4
     acknowledged = writers.acknowledged()
-    assert len(acknowledged) > 50
     for host in hosts:
         assert missing(acknowledged, host) == []
         eventually(lambda h=host: not missing(acknowledged, h, "?stale"), f"{host.name} has all")
