@@ -101,15 +101,24 @@ def test_resource_use_counts_every_process_of_a_task(cli):
 
 
 def test_a_job_is_validated_without_being_stored(cli):
-    assert "successful" in cli("job validate -", stdin=jobs.service("checked"))
+    good = jobs.shell("checked", kind="batch")
+    assert "successful" in cli("job validate -", stdin=good)
     elsewhere = jobs.shell("checked", job='namespace = "nowhere"')
     assert "nowhere" in cli.fails("job validate -", stdin=elsewhere)
     offline = "job validate -address http://127.0.0.1:1 -"
     if cli.binary == DECAMP:
-        assert "docker" in cli.fails(offline, jobs.service("x").replace("raw_exec", "docker"))
-        fine = cli.cluster.cli(*offline.split(), binary=DECAMP, stdin=jobs.service("x"))
+        assert "docker" in cli.fails(offline, good.replace("raw_exec", "docker"))
+        fine = cli.cluster.cli(*offline.split(), binary=DECAMP, stdin=good)
         assert (fine.returncode, "unchecked" in fine.stderr) == (0, True)
     assert cli.cluster.api.get("/v1/jobs?prefix=checked") == []
+
+
+@pytest.mark.parametrize(("encoding", "newline"), [("utf-16", "\r\n"), ("utf-8", "\r")])
+def test_a_job_file_is_read_however_it_was_saved(shared_cluster, tmp_path, encoding, newline):
+    own, file = Commands(shared_cluster, DECAMP), tmp_path / "saved.hcl"
+    text = "# Zoë's\n" + jobs.shell("saved", job='meta { owner = "Zoë" }')
+    file.write_text(text, encoding=encoding, newline=newline)
+    assert own(f"job run -output {file}") == own("job run -output -", stdin=text)
 
 
 def test_a_stopped_allocation_is_replaced(cli):
@@ -135,17 +144,20 @@ def test_eval_replaces_a_failed_allocation_only_when_forced_and_gc_forgets_the_j
     assert cluster.api.request("GET", f"/v1/job/{name}").status == 404
 
 
-def test_a_namespace_is_applied_shown_and_deleted_once_its_jobs_are_dead(cli):
-    name = cli.name("team")
-    cli("namespace apply -", stdin=f'name = "{name}"\nmeta {{\n owner = "ops"\n}}')
+def test_a_namespace_is_applied_shown_and_deleted_once_its_jobs_are_dead(cli, tmp_path):
+    name, file = cli.name("team"), tmp_path / "spec"  # the stock command panics on `-`
+    file.write_text(f'name = "{name}"\nmeta {{\n owner = "ops"\n}}')
+    cli(f"namespace apply {file}")
     cli("namespace apply -description", "the team", name)
     assert "the team" in cli("namespace list")
     assert "owner = ops" in cli(f"namespace status {name[:-1]}")
-    cli("namespace apply -json -", stdin=cli(f"namespace status -json {name}"))
+    file.write_text(cli(f"namespace status -json {name}"))
+    cli(f"namespace apply -json {file}")
     assert cli.cluster.api.get(f"/v1/namespace/{name}")["Meta"] == {"owner": "ops"}
 
     assert "letters, digits" in cli.fails("namespace apply a_b")
-    assert "quota" in cli.fails("namespace apply -", 'name = "q"\nquota = "small"').lower()
+    file.write_text('name = "q"\nquota = "small"')
+    assert "quota" in cli.fails(f"namespace apply {file}").lower()
     assert "default" in cli.fails("namespace delete default")
     cli("job run -detach -", stdin=jobs.shell("tenant", job=f'namespace = "{name}"'))
     assert "tenant" in cli.fails(f"namespace delete {name}")
@@ -179,7 +191,8 @@ def test_a_filter_sees_the_whole_record_and_comes_before_paging(shared_cluster):
 
 def test_a_route_that_is_lacking_says_so(shared_cluster):
     stock = Commands(shared_cluster, NOMAD)
-    assert "501" in stock.fails("node pool list")
+    for command in "node pool list", "var get a/b", "acl policy list":
+        assert "501" in stock.fails(command), command
     planned = shared_cluster.cli("job", "plan", "-", stdin=jobs.service("planned"))
     assert "plan is not supported" in planned.stderr
 
@@ -190,6 +203,17 @@ def test_a_browser_must_use_a_loopback_name(shared_cluster):
 
     assert status(Host="page.example", Origin="http://page.example") == 403
     assert status(Host="localhost", Origin="http://localhost") == status(Host="page.example") == 200
+
+
+def test_a_page_whose_name_was_rebound_cannot_write_to_an_agent_on_any_address(cluster):
+    cluster.start_servers(top='addresses {\n http = "0.0.0.0"\n}')
+
+    def status(method: str, path: str, host: str) -> int:
+        return int(cluster.api.request(method, path, Host=host, Origin=f"http://{host}").status)
+
+    assert status("GET", "/v1/jobs", "page.example") == 200
+    assert status("PUT", "/v1/system/gc", "page.example") == 403
+    assert status("PUT", "/v1/system/gc", f"127.0.0.1:{cluster.api.http}") == 200
 
 
 @pytest.mark.parametrize(("limit", "status"), [(3, 429), (0, 200)])

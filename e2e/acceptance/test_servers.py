@@ -8,12 +8,14 @@ import subprocess
 
 import pytest
 
+import jobs
 from cluster import AGENT, IS_NOMAD, Agent, Cluster, eventually, stays
 from test_replication import names, register, three, voters
 
 pytestmark = pytest.mark.skipif(IS_NOMAD, reason="checks Decamp's own messages and commands")
 
 QUICK = 'autopilot { server_stabilization_time = "1s" }'
+LEAVING = "leave_on_terminate = true"
 
 
 def add(cluster: Cluster, name: str, server: str, top: str = QUICK) -> Agent:
@@ -220,7 +222,9 @@ def test_an_operator_moves_the_leadership_and_removes_servers(cluster, binary):
     assert old.name not in members(third)
 
     before = voters(new)
-    removed = run("operator", "raft", "remove-peer", f"-peer-address=127.0.0.1:{third.rpc}")
+    peers = new.get("/v1/operator/raft/configuration")["Servers"]
+    (follower,) = (peer["ID"] for peer in peers if not peer["Leader"])
+    removed = run("operator", "raft", "remove-peer", f"-peer-id={follower}")
     assert removed.returncode == 0, removed.stderr
     assert run("operator", "raft", "list-peers").stdout.count("true") == 1
     eventually(lambda: voters(new) == before, "a server that still runs comes back", 30)
@@ -238,3 +242,67 @@ def test_a_leader_that_stops_in_good_order_hands_over_first(cluster, leaves):
     leader.start()
     eventually(lambda: len(voters(leader)) == 3, "it is back", 20)
     eventually(lambda: names(leader, "?stale") == {"meanwhile"}, "it catches up", 10)
+
+
+def test_a_leader_does_not_leave_if_the_rest_would_depend_on_a_dead_server(cluster):
+    leader, dead, other = three(cluster, top=LEAVING)
+    dead.stop()
+    leader.process.terminate()
+    leader.process.wait(30)
+    assert "stopping as a member" in log(leader)
+
+    leader.start()
+
+    eventually(lambda: register(other, "after"), "the two make a majority again", 20)
+
+
+def test_a_peer_is_not_removed_if_the_rest_would_depend_on_a_dead_server(cluster):
+    leader, dead, other = three(cluster)
+    dead.stop()
+
+    reply = leader.request("DELETE", f"/v1/operator/raft/peer?address=127.0.0.1:{other.rpc}")
+
+    assert (reply.status, "no majority" in reply.text) == (400, True)
+    register(other, "after")
+
+
+@pytest.mark.parametrize("staying", [0, 1])
+def test_servers_that_leave_at_once_leave_a_working_cluster_behind(cluster, staying):
+    leader, *followers = three(cluster, top=LEAVING)
+    last = followers.pop(staying)
+    leaving = [*followers, leader]
+
+    for server in leaving:
+        server.process.terminate()
+    for server in leaving:
+        server.process.wait(30)
+
+    eventually(lambda: register(last, "after"), "the last takes writes alone", 20)
+    assert set(voting(last)) == {last.name}
+
+
+def test_a_client_that_was_given_one_server_goes_on_with_the_others(cluster):
+    given, *others = three(cluster)
+    cluster.servers[:] = [given]
+    (client,) = cluster.start_clients()
+    cluster.servers += others
+    eventually(lambda: len(client.get("/v1/agent/servers")) == 3, "it learns of the others")
+
+    given.stop()
+    client.stop()
+    client.start()
+
+    eventually(lambda: register(client, "probe"), "it forwards to a server that it learned of")
+    cluster.submit(jobs.service("app"))
+    assert cluster.await_healthy("app", 1)[0]["NodeID"] == client.node_id
+
+
+def test_a_client_that_reaches_no_server_gives_up_its_drain_on_shutdown(cluster):
+    cluster.start_servers(1)
+    (client,) = cluster.start_clients(client="drain_on_shutdown {}", top=LEAVING)
+    cluster.servers[0].stop()
+
+    client.process.terminate()
+
+    assert client.process.wait(120) == 0
+    assert "no leader was reachable" in log(client)

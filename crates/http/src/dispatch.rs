@@ -44,6 +44,7 @@ pub(crate) async fn answer(api: &Api, entrance: Entrance, request: &Request<Byte
     let (route, subject) = routes::find(request.method(), request.uri().path())?;
     if entrance == Entrance::Public && route.verb != Verb::Get {
         origin::check(request.method(), request.headers())?;
+        origin::check_name(request.headers(), &api.about.name)?;
     }
     let params = Params::of(request.uri())?;
     if let Some(other) = params.text("region").filter(|&region| region != api.about.region) {

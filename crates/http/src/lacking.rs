@@ -1,5 +1,5 @@
-//! Nomad's routes for jobs, nodes and allocations that Decamp lacks. Without this list, some would
-//! be taken for the id of a job or a node, and get an error that misleads.
+//! Nomad's routes that Decamp lacks. Without this list, some would be taken for the id of a job or
+//! a node, and the 404 of the rest would tell a client that its variable or volume does not exist.
 
 use axum::body::Bytes;
 use axum::http::{Method, Request, StatusCode};
@@ -27,6 +27,8 @@ const OTHERS: &[&str] = &[
     "/v1/job/{name}/submission",
     "/v1/job/{name}/actions",
     "/v1/job/{name}/action",
+    "/v1/evaluations/count",
+    "/v1/deployment/unblock/{id}",
     "/v1/client/metadata",
     "/v1/client/allocation/{id}/exec",
     "/v1/client/allocation/{id}/restart",
@@ -38,17 +40,63 @@ const OTHERS: &[&str] = &[
     "/v1/client/fs/stream/{id}",
 ];
 
+/// These paths under `/v1/`, and all that is beneath them.
+const FAMILIES: &[&str] = &[
+    "acl",
+    "agent/host",
+    "agent/keyring",
+    "agent/monitor",
+    "agent/pprof",
+    "agent/schedulers",
+    "agent/servers",
+    "client/identity",
+    "event",
+    "metrics",
+    "operator/autopilot",
+    "operator/keyring",
+    "operator/license",
+    "operator/scheduler",
+    "operator/upgrade-check",
+    "operator/utilization",
+    "plugin",
+    "plugins",
+    "quota",
+    "quota-usages",
+    "quotas",
+    "recommendation",
+    "recommendations",
+    "scaling",
+    "search",
+    "sentinel",
+    "system/reconcile",
+    "var",
+    "vars",
+    "volume",
+    "volumes",
+];
+
 /// A 501 for one of them, or a 400 if no version could take the request's body.
 pub(crate) fn check(request: &Request<Bytes>) -> Result<()> {
     let path = request.uri().path();
+    if let Some(family) = FAMILIES.iter().find(|family| is_in(family, path)) {
+        return Err(not_supported(&format!("/v1/{family}")));
+    }
     let Some(pattern) = WITH_BODY.iter().chain(OTHERS).find(|it| fits(it, path)) else {
         return Ok(());
     };
     if WITH_BODY.contains(pattern) && matches!(*request.method(), Method::PUT | Method::POST) {
         request::read::<request::Anything>(request.body())?;
     }
-    let message = format!("{pattern} is not supported by this version of Decamp");
-    Err(Error::new(StatusCode::NOT_IMPLEMENTED, message))
+    Err(not_supported(pattern))
+}
+
+fn not_supported(route: &str) -> Error {
+    Error { status: StatusCode::NOT_IMPLEMENTED, ..Error::unsupported(route) }
+}
+
+fn is_in(family: &str, path: &str) -> bool {
+    let rest = path.strip_prefix("/v1/").and_then(|path| path.strip_prefix(family));
+    rest.is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
 }
 
 /// A pattern here may have a second open part.
@@ -78,6 +126,9 @@ mod tests {
         assert_eq!(status(Request::put("/v1/job/a/periodic/force"), ""), Some(501));
         assert_eq!(status(Request::delete("/v1/job/a/versions/v1/tag"), ""), Some(501));
         assert_eq!(status(Request::get("/v1/node/pool/a/nodes"), ""), Some(501));
+        assert_eq!(status(Request::get("/v1/var/a/b"), ""), Some(501));
+        assert_eq!(status(Request::get("/v1/metrics"), ""), Some(501));
+        assert_eq!(status(Request::get("/v1/various"), ""), None);
         for job in ["plan", "a%2Fplan", "a/tag"] {
             assert_eq!(status(Request::get(format!("/v1/job/{job}")), ""), None);
         }

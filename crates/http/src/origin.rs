@@ -26,8 +26,23 @@ pub(crate) fn check(method: &Method, headers: &HeaderMap) -> Result<()> {
     if allowed { Ok(()) } else { Err(Error::new(StatusCode::FORBIDDEN, refusal)) }
 }
 
-/// For every request to an agent on loopback. A page can have its own name resolve to 127.0.0.1
-/// (DNS rebinding), which makes the agent its own origin, but the name still shows in `Host`.
+/// For requests that change something. A page can have its own name resolve to the agent's address
+/// (DNS rebinding), which makes the agent its own origin. That works neither with an IP address nor
+/// over HTTPS, where a proxy would have to hold a certificate for the page's name.
+pub(crate) fn check_name(headers: &HeaderMap, own_name: &str) -> Result<()> {
+    let origin = headers.get(header::ORIGIN).and_then(|it| it.as_bytes().strip_prefix(b"http://"));
+    let Some(origin) = origin else { return Ok(()) };
+    let is_ours =
+        |host: &str| is_loopback(host) || ip(host).is_some() || host.eq_ignore_ascii_case(own_name);
+    if Authority::try_from(origin).is_ok_and(|origin| is_ours(origin.host())) {
+        return Ok(());
+    }
+    let refusal = "Permission denied: to change anything, a browser must call this agent by its \
+                   IP address or its name, or reach it over HTTPS";
+    Err(Error::new(StatusCode::FORBIDDEN, refusal))
+}
+
+/// For every request to an agent on loopback, which a rebound page may not even read.
 pub(crate) fn check_host(headers: &HeaderMap) -> Result<()> {
     let host = headers.get(header::HOST).and_then(|it| Authority::try_from(it.as_bytes()).ok());
     if !is_browser(headers) || host.is_some_and(|host| is_loopback(host.host())) {
@@ -48,7 +63,11 @@ fn is_browser(headers: &HeaderMap) -> bool {
 fn is_loopback(host: &str) -> bool {
     let last_label = host.trim_end_matches('.').rsplit('.').next();
     last_label.is_some_and(|label| label.eq_ignore_ascii_case("localhost"))
-        || host.trim_matches(['[', ']']).parse().is_ok_and(|ip: IpAddr| ip.is_loopback())
+        || ip(host).is_some_and(|ip| ip.is_loopback())
+}
+
+fn ip(host: &str) -> Option<IpAddr> {
+    host.trim_matches(['[', ']']).parse().ok()
 }
 
 #[cfg(test)]
@@ -86,6 +105,20 @@ mod tests {
                 assert!(!passes(host, browser) && passes(host, &[]), "{host}");
             }
         }
+    }
+
+    #[test]
+    fn a_page_may_not_write_under_a_name_that_could_be_rebound() {
+        let passes = |origin: &str| {
+            check_name(&HeaderMap::from_iter([(header::ORIGIN, origin.parse().unwrap())]), "s1")
+        };
+        for host in ["10.0.0.1:4646", "[fd00::1]", "localhost:4646", "S1:4646"] {
+            assert!(passes(&format!("http://{host}")).is_ok(), "{host}");
+        }
+        for host in ["a.example:4646", "s1.example", "10.0.0.1.example", ""] {
+            assert!(passes(&format!("http://{host}")).is_err(), "{host}");
+        }
+        assert!(passes("https://ui.example").is_ok());
     }
 
     #[test]

@@ -17,7 +17,7 @@ use crate::network::{self, Channel, Transport};
 use crate::node::Node;
 use crate::{
     Config, Error, MAX_ENTRY, Machine, Member, Progress, ProposeError, Server, ServerId, Status,
-    failover,
+    failover, membership,
 };
 
 /// One server's part in the cluster. Clones share it.
@@ -50,6 +50,7 @@ impl Raft {
         let mut tasks = JoinSet::new();
         tasks.spawn(node.clone().publish_status());
         tasks.spawn(failover::watch_leader(node.clone()));
+        tasks.spawn(membership::finish_interrupted(node.clone()));
         let raft = Self { node, _tasks: Arc::new(tasks) };
 
         if let Some(stored) = raft.lone_voter() {
@@ -208,27 +209,8 @@ impl Raft {
         self.node.status.borrow().server(id).cloned().ok_or(Error::NoSuchMember(id))
     }
 
-    async fn change(&self, change: ChangeMembers<ServerId, Member>) -> Result<(), Error> {
-        // On a task, as a change of voters takes two entries and must not be left halfway.
-        let node = self.node.clone();
-        let changing = tokio::spawn(async move {
-            let _one_at_a_time = node.changing.lock().await;
-            let changed = node.while_leading(node.core.change_membership(change, false)).await?;
-            let index = match changed {
-                Ok(written) => written.log_id.index,
-                Err(RaftError::APIError(ClientWriteError::ChangeMembershipError(cause))) => {
-                    return Err(Error::Refused(format!("cannot change the membership: {cause}")));
-                }
-                Err(RaftError::APIError(_)) => return Err(Error::Unknown),
-                Err(RaftError::Fatal(_)) => return Err(node.stopped()),
-            };
-            let applied =
-                node.core.wait(None).applied_index_at_least(Some(index), "membership").await;
-            applied.map_err(|_| node.stopped())?;
-            node.refresh_status();
-            Ok(())
-        });
-        changing.await.unwrap_or_else(|_| Err(self.node.stopped()))
+    async fn change(&self, change: membership::Change) -> Result<(), Error> {
+        membership::change(&self.node, change).await
     }
 
     /// Hands over to a voter, by default the one that lags least, and waits until it leads.

@@ -11,6 +11,7 @@ mod error;
 mod failover;
 mod handle;
 mod machine;
+mod membership;
 mod network;
 mod node;
 mod status;

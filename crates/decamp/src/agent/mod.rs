@@ -124,7 +124,7 @@ fn about(config: &Config, name: String) -> Result<About> {
     shown["NodeName"] = name.as_str().into();
     shown["Version"] = serde_json::json!({ "Version": VERSION });
     // Or the stock command prints links to Nomad's web UI.
-    shown["UI"] = serde_json::json!({ "Enabled": false });
+    shown["UI"] = serde_json::json!({ "Enabled": false, "ShowCLIHints": false });
     let if_server = |address| config.server.is_some().then_some(address);
     Ok(About {
         name,

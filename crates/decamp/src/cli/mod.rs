@@ -8,6 +8,7 @@ mod connection;
 pub mod drain_display;
 pub mod flags;
 pub mod format;
+mod input;
 mod job;
 mod listing;
 mod lookup;

@@ -37,6 +37,8 @@ impl Agent {
             default_drain_strategy: Strategy::Safe,
             job_max_count: 100,
             job_tracked_versions: 6,
+            gc_interval: Duration::from_secs(3600),
+            retention: Default::default(),
             cluster: Default::default(),
         };
         let config = decamp_raft::Config {

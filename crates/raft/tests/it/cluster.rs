@@ -130,6 +130,21 @@ async fn a_wiped_server_is_a_stranger_until_it_is_added() {
 }
 
 #[tokio::test]
+async fn a_change_of_voters_that_loses_its_leader_halfway_is_completed() {
+    let mut servers = three().await;
+    let (dir, address) = servers.pop().unwrap().stop().await;
+    let (leader, unwanted) = (servers[0].raft.clone(), servers[1].raft.id());
+    assert_eq!(leader.remove(unwanted).await, Err(Error::Unknown));
+
+    let back = Server::start(dir, &address).await;
+
+    until("it is removed", || leader.status().borrow().server(unwanted).is_none()).await;
+    let mut rest = vec![servers.swap_remove(0), back];
+    elect(&mut rest).await;
+    all_hold(&rest, &write(&rest[0].raft, 3, 8).await).await;
+}
+
+#[tokio::test]
 async fn a_member_that_moves_is_reached_at_its_new_address() {
     let mut servers = three().await;
     let (dir, _) = servers.pop().unwrap().stop().await;

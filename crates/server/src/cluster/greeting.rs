@@ -95,7 +95,8 @@ impl Shared {
         if let Some(cause) = card::mismatch(&own, card) {
             return Err(refusal(cause));
         }
-        if own.members.contains(&card.id()) {
+        // A founder's first entry sets the log's time, so it needs the others' clocks by then.
+        if own.cluster.is_none() || own.members.contains(&card.id()) {
             peers.clock.hear(card.id(), time);
         }
         let members: Vec<_> =

@@ -9,7 +9,6 @@ use decamp_raft::{Member, ServerId};
 use tokio::time::{sleep, timeout};
 
 use super::Error;
-use super::autopilot::can_spare;
 use super::card::{format_of, meta};
 use super::greeting::Note;
 use crate::Server;
@@ -95,15 +94,12 @@ impl Server {
     /// Takes a server out of Raft's membership. One that still runs joins again, without a vote at
     /// first. For the leader only.
     pub async fn remove_peer(&self, id_or_address: &str) -> Result<(), Error> {
-        let Member { id, name, .. } = self.member(id_or_address)?;
-        if id == self.raft().id() {
+        let member = self.member(id_or_address)?;
+        let Member { id, name, .. } = &member;
+        if *id == self.raft().id() {
             return Err(Error::Refused(format!("{name} leads; transfer the leadership first")));
         }
-        if !can_spare(&self.shared.seats(&mut BTreeMap::new()), id) {
-            let cause = format!("without {name}, no majority of the voters would be healthy");
-            return Err(Error::Refused(cause));
-        }
-        self.raft().remove(id).await?;
+        self.shared.unseat(&member).await?;
         tracing::info!(server = name, %id, "removed a server, as an operator asked");
         Ok(())
     }
@@ -139,26 +135,56 @@ impl Server {
 
     /// Stops in good order: hands the leadership over and, if it `leaves`, has itself removed.
     pub async fn stop(&self, leaves: bool) {
-        let status = self.raft().status().borrow().clone();
-        if status.members.iter().any(|it| it.voter && it.member.id != self.raft().id()) {
-            if status.is_leader {
-                match self.raft().transfer_leadership(None).await {
-                    Ok(()) => tracing::info!("handed the leadership over"),
-                    Err(error) => tracing::warn!(%error, "cannot hand the leadership over"),
-                }
-            }
-            if leaves && timeout(LEAVE_TIMEOUT, self.leave()).await.is_err() {
-                tracing::warn!("stopping as a member: no leader could spare this server in time");
-            }
+        if leaves && timeout(LEAVE_TIMEOUT, self.leave()).await.is_err() {
+            tracing::warn!("stopping as a member: no leader could spare this server in time");
+        }
+        if self.leads() && !self.votes_alone() {
+            self.hand_over(None).await;
         }
         self.raft().shutdown().await;
     }
 
-    /// A removed server is not sent the entry that removes it, so it asks the leader.
+    fn leads(&self) -> bool {
+        self.raft().status().borrow().is_leader
+    }
+
+    /// Whether no other server has a vote.
+    fn votes_alone(&self) -> bool {
+        let (id, status) = (self.raft().id(), self.raft().status());
+        status.borrow().members.iter().all(|it| !it.voter || it.member.id == id)
+    }
+
+    async fn hand_over(&self, successor: Option<ServerId>) {
+        match self.raft().transfer_leadership(successor).await {
+            Ok(()) => tracing::info!("handed the leadership over"),
+            Err(error) => {
+                self.shared.peers.complain(&format!("cannot hand the leadership over: {error}"));
+            }
+        }
+    }
+
+    /// The voter that answered last, of those that are not leaving too.
+    fn heir(&self) -> Option<ServerId> {
+        let listings = self.listings();
+        let stays = |id| {
+            listings.iter().any(|it| it.id == id && it.voter && it.standing == Standing::Alive)
+        };
+        let staying = self.raft().progress().into_iter().filter(|peer| stays(peer.id));
+        staying.max_by_key(|peer| peer.last_answer).map(|peer| peer.id)
+    }
+
+    /// Returns once this server has been removed, or is the last voter.
     async fn leave(&self) {
         let (shared, id) = (&self.shared, self.raft().id());
         shared.peers.leaving.store(true, Ordering::Relaxed);
-        loop {
+        while !self.votes_alone() {
+            // No leader removes itself, and the lead may come back while others are leaving too.
+            if self.leads()
+                && let Some(heir) = self.heir()
+            {
+                self.hand_over(Some(heir)).await;
+            }
+            // A removed server is not sent the entry that removes it, so it asks the leader.
             let leader = self.raft().status().borrow().leader.clone();
             let asked = leader.map_or_else(|| shared.addresses(), |it| [it.address].into());
             let answers = shared.greet_all(&asked, Note::None).await;

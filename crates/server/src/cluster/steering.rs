@@ -9,15 +9,16 @@ use decamp_state::Command;
 use tokio::time::{Instant, sleep, timeout};
 
 use super::Error;
-use super::autopilot::{Health, Seat, Step};
+use super::autopilot::{Health, Seat, Step, can_spare};
 use crate::Shared;
 
 const TICK: Duration = Duration::from_millis(250);
+const ROLL_CALL_PAUSE: Duration = Duration::from_millis(20);
 /// How many entries a member may lack, and still count as caught up.
 const MOST_LAG: u64 = 250;
 
 /// What one leader has seen of a member.
-pub(super) struct Record {
+struct Record {
     first_seen: Instant,
     stable_since: Option<Instant>,
 }
@@ -54,7 +55,7 @@ impl Shared {
         }
     }
 
-    pub(super) fn seats(&self, records: &mut BTreeMap<ServerId, Record>) -> Vec<Seat> {
+    fn seats(&self, records: &mut BTreeMap<ServerId, Record>) -> Vec<Seat> {
         let (now, progress) = (Instant::now(), self.raft.progress());
         let status = self.raft.status().borrow().clone();
         records.retain(|id, _| status.server(*id).is_some());
@@ -77,6 +78,37 @@ impl Shared {
         seats.collect()
     }
 
+    /// Removes a member once a majority of the rest has answered afresh. A server that died a moment
+    /// ago still looks healthy, and a change that needs it would stop all writes until it is back.
+    pub(super) async fn unseat(&self, member: &Member) -> Result<(), Error> {
+        let asked = Instant::now();
+        while !can_spare(&self.roll_call(asked), member.id) {
+            if !self.raft.status().borrow().is_leader {
+                return Err(Error::NotLeader);
+            }
+            if asked.elapsed() > self.peers.patience {
+                let name = &member.name;
+                let cause = format!("without {name}, no majority of the voters would be healthy");
+                return Err(Error::Refused(cause));
+            }
+            sleep(ROLL_CALL_PAUSE).await;
+        }
+        Ok(self.raft.remove(member.id).await?)
+    }
+
+    /// The seats, of which all are silent that have not answered since `asked`.
+    fn roll_call(&self, asked: Instant) -> Vec<Seat> {
+        let mut seats = self.seats(&mut BTreeMap::new());
+        let progress = self.raft.progress();
+        let answered = |id| progress.iter().any(|it| it.id == id && it.last_answer >= Some(asked));
+        for seat in &mut seats {
+            if seat.member.id != self.raft.id() && !answered(seat.member.id) {
+                seat.health = Health::Silent(asked.elapsed());
+            }
+        }
+        seats
+    }
+
     async fn take(&self, step: Step) -> Result<(), Error> {
         let say = |member: &Member, what: &str| {
             tracing::info!(server = member.name, id = %member.id, address = member.address, "{what}");
@@ -95,7 +127,7 @@ impl Shared {
                 say(&member, "gave a server its vote");
             }
             Step::Remove(member, why) => {
-                self.raft.remove(member.id).await?;
+                self.unseat(&member).await?;
                 say(&member, &format!("removed a server, as {why}"));
             }
             Step::RaiseLevel(level) => {

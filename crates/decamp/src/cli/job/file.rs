@@ -1,14 +1,13 @@
 //! Reading a job file, with its variables.
 
-use std::io;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use decamp_api::Client;
-use decamp_jobspec::{ParseOptions, Source};
+use decamp_jobspec::ParseOptions;
 use serde_json::Value;
 
-use crate::cli::flags;
+use crate::cli::{flags, input};
 
 type Parser = fn(&str, &str, &ParseOptions) -> Result<Value, decamp_jobspec::Error>;
 
@@ -33,14 +32,7 @@ pub struct JobFile {
 impl JobFile {
     /// The job as the API takes it, holding only what the file says.
     pub fn read(&self, parse: Parser) -> Result<Value> {
-        let source = if self.file == Path::new("-") {
-            Source::new(
-                "<stdin>",
-                io::read_to_string(io::stdin()).context("cannot read standard input")?,
-            )
-        } else {
-            read(&self.file)?
-        };
+        let source = input::read(&self.file)?;
         let is_json = source.text().trim_start().starts_with('{');
         ensure!(
             is_json || !self.json,
@@ -58,7 +50,7 @@ impl JobFile {
         let directory = self.file.parent().filter(|parent| !parent.as_os_str().is_empty());
         let options = ParseOptions {
             vars: self.var.iter().cloned().collect(),
-            var_files: self.var_file.iter().map(|path| read(path)).collect::<Result<_>>()?,
+            var_files: self.var_file.iter().map(|path| input::read(path)).collect::<Result<_>>()?,
             env: env.collect(),
             allow_undeclared: !self.hcl2_strict,
             base_dir: Some(directory.unwrap_or(Path::new(".")).to_owned()),
@@ -77,10 +69,4 @@ pub fn scoped(mut client: Client, spec: &Value) -> Client {
         client = client.with_region(region);
     }
     client
-}
-
-fn read(path: &Path) -> Result<Source> {
-    let name = path.display().to_string();
-    let text = std::fs::read_to_string(path).with_context(|| format!("cannot read {name}"))?;
-    Ok(Source::new(name, text))
 }

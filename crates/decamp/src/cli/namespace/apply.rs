@@ -1,7 +1,6 @@
 //! `namespace apply`
 
 use std::path::Path;
-use std::{fs, io};
 
 use anyhow::{Context, Result, ensure};
 use decamp_api::namespaces::Namespace;
@@ -9,6 +8,7 @@ use decamp_api::{QueryOptions, WriteOptions};
 use decamp_hcl::{Attribute, Diagnostic, Source, hcl1};
 
 use crate::cli::connection::Connection;
+use crate::cli::input;
 use crate::cli::output::say;
 
 #[derive(clap::Args)]
@@ -31,9 +31,7 @@ pub async fn run(Args { input, description, json, connection }: Args) -> Result<
     let is_file = json || input == "-" || input.contains(['.', '/']) || Path::new(&input).is_file();
     let namespace = if is_file {
         ensure!(description.is_none(), "-description goes with a name; put it in the file");
-        let text =
-            if input == "-" { io::read_to_string(io::stdin()) } else { fs::read_to_string(&input) };
-        parse(&Source::new(&input, text.with_context(|| format!("cannot read {input}"))?))?
+        parse(&input::read(Path::new(&input))?)?
     } else {
         let mut namespace = match namespaces.info(&input, &QueryOptions::new()).await {
             Err(error) if error.is_not_found() => Namespace::new(input),
