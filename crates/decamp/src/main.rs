@@ -21,7 +21,7 @@ enum Command {
     /// Run a server, a client or both
     Agent(Box<agent::Args>),
     #[command(flatten)]
-    Cli(cli::Command),
+    Cli(Box<cli::Command>),
     /// Start a local cluster, and drain a node while its web service is under load
     Demo(demo::Args),
     #[command(hide = true)]
@@ -35,7 +35,7 @@ fn main() -> ExitCode {
     };
     cli::exit_code(match command {
         Command::Agent(args) => agent::run(*args),
-        Command::Cli(command) => cli::run(command),
+        Command::Cli(command) => cli::run(*command),
         Command::Demo(args) => demo::run(args),
         Command::DemoWeb(args) => demo::web::run(args),
     })

@@ -48,7 +48,6 @@ const FAMILIES: &[&str] = &[
     "agent/monitor",
     "agent/pprof",
     "agent/schedulers",
-    "agent/servers",
     "client/identity",
     "event",
     "metrics",

@@ -126,6 +126,7 @@ static ROUTES: &[Route] = routes! {
 
     Get      "/v1/agent/self"                        Agent     agent::describe;
     Get      "/v1/agent/health"                      Agent     agent::health;
+    Get      "/v1/agent/servers"                     Agent     agent::servers;
     Get      "/v1/regions"                           Agent     agent::regions;
     Get      "/v1/status/leader"                     Server    agent::leader;
     Get      "/v1/status/peers"                      Server    agent::peers;

@@ -144,7 +144,7 @@ impl Raft {
         }
     }
 
-    /// Changes only when one of its fields does.
+    /// Changes only when one of its fields does. Call nothing else on `Raft` while it is borrowed.
     pub fn status(&self) -> watch::Receiver<Status> {
         self.node.status.subscribe()
     }

@@ -199,12 +199,18 @@ impl Node {
             let config = metrics.membership_config.membership();
             let leader = leader.and_then(|id| config.get_node(&id));
             let is_voter = |id| config.get_joint_config().iter().any(|voters| voters.contains(id));
-            let members = || config.nodes().map(|(id, member)| (member, is_voter(id)));
+            // Only a leader knows what is committed; a follower may just have restarted.
+            let settled =
+                if is_leader { metrics.committed_membership_config.membership() } else { config };
+            let is_confirmed = |id| settled.get_joint_config().iter().all(|it| it.contains(id));
+            let role = |id| (is_voter(id), is_voter(id) && is_confirmed(id));
+            let members = || config.nodes().map(|(id, member)| (member, role(id)));
+            let known = status.members.iter().map(|it| (&it.member, (it.voter, it.confirmed)));
 
             // This runs for every write, so it compares before it copies.
             if (status.term, status.is_leader, status.leader.as_ref())
                 == (metrics.current_term, is_leader, leader)
-                && status.members.iter().map(|server| (&server.member, server.voter)).eq(members())
+                && known.eq(members())
             {
                 return false;
             }
@@ -213,7 +219,11 @@ impl Node {
                 leader: leader.cloned(),
                 is_leader,
                 members: members()
-                    .map(|(member, voter)| Server { member: member.clone(), voter })
+                    .map(|(member, (voter, confirmed))| Server {
+                        member: member.clone(),
+                        voter,
+                        confirmed,
+                    })
                     .collect(),
             };
             true

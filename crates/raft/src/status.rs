@@ -43,6 +43,8 @@ pub struct Member {
 pub struct Server {
     pub member: Member,
     pub voter: bool,
+    /// Its vote is committed, so it counts even if the leader that gave it is lost.
+    pub confirmed: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]

@@ -47,13 +47,15 @@ impl Server {
     }
 
     pub fn leadership(&self) -> Leadership {
+        // First: it reads the status too, and a second read would deadlock with a waiting writer.
+        let last_contact = self.raft().last_contact().map(|at| at.elapsed()).unwrap_or_default();
         let status = self.raft().status();
         let status = status.borrow();
-        let voters = status.members.iter().filter(|server| server.voter);
+        let voters = status.members.iter().filter(|server| server.confirmed);
         Leadership {
             leader: status.leader.as_ref().map(|leader| leader.address.clone()),
             is_leader: status.is_leader,
-            last_contact: self.raft().last_contact().map(|at| at.elapsed()).unwrap_or_default(),
+            last_contact,
             peers: voters.map(|server| server.member.address.clone()).collect(),
         }
     }

@@ -45,6 +45,15 @@ fn client_health(client: &Client) -> std::result::Result<(), &'static str> {
     }
 }
 
+/// The servers that a client knows or, on an agent that is no client, the voters.
+pub(crate) async fn servers(api: &Api, call: &Call) -> Result {
+    let known = api.client.as_ref().map(Client::servers);
+    let mut servers =
+        known.or_else(|| Some(api.server.as_ref()?.leadership().peers)).unwrap_or_default();
+    servers.sort();
+    call.json(&servers)
+}
+
 pub(crate) async fn regions(api: &Api, call: &Call) -> Result {
     call.json(&[&api.about.region])
 }

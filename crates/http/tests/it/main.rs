@@ -155,3 +155,20 @@ async fn a_client_that_reads_only_after_sending_too_much_still_hears_the_limit()
         assert!(reply.starts_with("HTTP/1.1 413") && reply.ends_with("4194304 bytes"), "{reply}");
     }
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn asking_who_leads_during_writes_holds_up_neither() {
+    let [agent] = Agent::cluster().await;
+    let asker = agent.server.clone();
+    let (stop, stopped) = std::sync::mpsc::channel::<()>();
+    let asking = std::thread::spawn(move || {
+        while stopped.try_recv().is_err_and(|it| it == std::sync::mpsc::TryRecvError::Empty) {
+            assert!(asker.leadership().is_leader);
+        }
+    });
+    for _ in 0..200 {
+        agent.server.write(decamp_state::Command::RaiseLevel(1)).await.unwrap();
+    }
+    drop(stop);
+    asking.join().unwrap();
+}

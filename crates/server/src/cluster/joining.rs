@@ -53,7 +53,7 @@ impl Server {
                 _ => Ok(met.len()),
             }
         };
-        let joins: Vec<_> = addresses.iter().map(|name| join(name)).collect();
+        let joins: Vec<_> = addresses.iter().map(join).collect();
         let outcomes = join_all(joins).await;
         let met = outcomes.iter().flatten().sum();
         (met, outcomes.into_iter().filter_map(Result::err).collect())

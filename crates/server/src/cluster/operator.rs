@@ -74,7 +74,7 @@ impl Server {
                     None => Standing::Left,
                 },
                 seated: status.server(id).is_some(),
-                voter: status.server(id).is_some_and(|server| server.voter),
+                voter: status.server(id).is_some_and(|server| server.confirmed),
                 leader: status.leader.as_ref().is_some_and(|leader| leader.id == id),
             }
         });
