@@ -12,6 +12,7 @@ use decamp_model::{
 use serde::{Deserialize, Serialize};
 
 use crate::Decision;
+use crate::encoding::{self, read_format, read_item, write_item};
 
 /// One entry of the log. Each of its commands succeeds or is refused alone.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -134,7 +135,8 @@ pub struct EncodedCommand(Vec<u8>);
 
 impl EncodedCommand {
     pub fn new(command: &Command) -> io::Result<Self> {
-        rmp_serde::to_vec_named(command).map(Self).map_err(io::Error::other)
+        let mut bytes = Vec::with_capacity(256);
+        write_item(&mut bytes, command).map(|()| Self(bytes))
     }
 
     pub fn size(&self) -> usize {
@@ -150,8 +152,8 @@ impl Entry {
         ids: &IdSource,
         commands: impl IntoIterator<Item = &'a EncodedCommand>,
     ) -> io::Result<Vec<u8>> {
-        let mut bytes = rmp_serde::to_vec(&format).map_err(io::Error::other)?;
-        rmp_serde::encode::write(&mut bytes, &(at, ids)).map_err(io::Error::other)?;
+        let mut bytes = encoding::begin(format)?;
+        write_item(&mut bytes, &(at, ids))?;
         for command in commands {
             bytes.extend_from_slice(&command.0);
         }
@@ -159,13 +161,12 @@ impl Entry {
     }
 
     pub fn decode(mut bytes: &[u8]) -> io::Result<Self> {
-        use crate::snapshot::{read_format, read_item};
-
+        let mut buffer = Vec::new();
         read_format(&mut bytes)?;
-        let (at, ids) = read_item(&mut bytes)?;
+        let (at, ids) = read_item(&mut bytes, &mut buffer)?;
         let mut commands = Vec::new();
         while !bytes.is_empty() {
-            commands.push(read_item(&mut bytes)?);
+            commands.push(read_item(&mut bytes, &mut buffer)?);
         }
         Ok(Self { at, ids, commands })
     }

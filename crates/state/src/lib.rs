@@ -7,6 +7,7 @@
 mod apply;
 mod command;
 mod decision;
+mod encoding;
 mod indexes;
 mod key;
 mod read;

@@ -8,14 +8,11 @@ use decamp_model::{
     Allocation, ClusterId, Deployment, Evaluation, Index, JobRecord, JobVersion, Namespace, Node,
     UploadId,
 };
-use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::apply::Upload;
-use crate::{FORMAT, Head, Key, State};
-
-/// Twice what a request may nest. The decoder's own limit is deep enough to overflow a stack.
-const MAX_DEPTH: usize = 128;
+use crate::encoding::{self, read_format, read_item, write_item};
+use crate::{Head, Key, State};
 
 #[derive(Serialize, Deserialize)]
 enum Record {
@@ -71,9 +68,9 @@ impl State {
             .chain(self.upload.iter().flat_map(|it| &it.pieces).cloned().map(Record::Piece))
             .chain([Record::End]);
 
-        let mut buffer = rmp_serde::to_vec(&self.level()).map_err(io::Error::other)?;
+        let mut buffer = encoding::begin(self.level())?;
         for record in records {
-            rmp_serde::encode::write_named(&mut buffer, &record).map_err(io::Error::other)?;
+            write_item(&mut buffer, &record)?;
             to.write_all(&buffer)?;
             buffer.clear();
         }
@@ -82,11 +79,12 @@ impl State {
 
     pub fn read_from(from: &mut dyn Read) -> io::Result<Self> {
         read_format(from)?;
+        let mut buffer = Vec::new();
         let misplaced = || io::Error::new(io::ErrorKind::InvalidData, "its head is out of place");
-        let Record::Head(head) = read_item(from)? else { return Err(misplaced()) };
+        let Record::Head(head) = read_item(from, &mut buffer)? else { return Err(misplaced()) };
         let mut state = Self { head, ..Self::default() };
         loop {
-            match read_item(from)? {
+            match read_item(from, &mut buffer)? {
                 Record::Head(_) => return Err(misplaced()),
                 Record::Namespace(it) => drop(state.namespaces.insert(it.name.clone(), it)),
                 Record::Node(node) => drop(state.nodes.insert(node.id, node)),
@@ -118,24 +116,4 @@ impl State {
             }
         }
     }
-}
-
-pub(crate) fn read_format(from: &mut dyn Read) -> io::Result<()> {
-    match read_item::<u32>(from)? {
-        1..=FORMAT => Ok(()),
-        other => Err(io::Error::new(
-            io::ErrorKind::InvalidData,
-            format!(
-                "the cluster's state is in format {other}, and this version of Decamp reads \
-                 formats up to {FORMAT}; run a newer version"
-            ),
-        )),
-    }
-}
-
-/// One reader type for entries and snapshots, so that the decoders are compiled once.
-pub(crate) fn read_item<T: DeserializeOwned>(from: &mut dyn Read) -> io::Result<T> {
-    let mut decoder = rmp_serde::Deserializer::new(from);
-    decoder.set_max_depth(MAX_DEPTH);
-    T::deserialize(&mut decoder).map_err(|error| io::Error::new(io::ErrorKind::InvalidData, error))
 }

@@ -386,10 +386,14 @@ proptest! {
 fn endless_nesting_is_refused() {
     // An unknown member is skipped, however it is made: here of lists in lists.
     let nested = [&b"\x81\xa1x"[..], &[0x91; 100_000]].concat();
-    let head = [&b"\x01\x81\xa4Head"[..], &nested].concat();
-    assert!(State::read_from(&mut &head[..]).is_err());
-    let command = [&entry(&[])[..], b"\x81\xa7StopJob", &nested].concat();
-    assert!(Entry::decode(&command).is_err());
+    let item = |variant: &[u8]| {
+        let length = u32::try_from(variant.len() + nested.len()).unwrap();
+        [&length.to_be_bytes(), variant, &nested].concat()
+    };
+    let head = [&[1], &item(b"\x81\xa4Head")[..]].concat();
+    assert!(State::read_from(&mut &head[..]).unwrap_err().to_string().contains("depth"));
+    let command = [entry(&[]), item(b"\x81\xa7StopJob")].concat();
+    assert!(Entry::decode(&command).unwrap_err().to_string().contains("depth"));
 }
 
 #[test]
