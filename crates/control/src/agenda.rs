@@ -6,7 +6,7 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
-use decamp_model::{AllocId, IdSource, JobKey, NodeId, Timestamp};
+use decamp_model::{AllocId, IdSource, JobKey, Name, NodeId, Timestamp};
 use decamp_scheduler::schedule;
 use decamp_state::{Command, Decision, Entry, Key, State};
 
@@ -19,6 +19,12 @@ const MOST_CHANGES: usize = 2_000;
 /// Highest priority first, and then in order of arrival.
 type Turn = (Reverse<i32>, u64);
 
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Subject {
+    Job(JobKey),
+    Node(NodeId),
+}
+
 #[derive(Debug, Default)]
 pub struct Agenda {
     queue: BTreeMap<Turn, JobKey>,
@@ -26,8 +32,8 @@ pub struct Agenda {
     arrivals: u64,
     /// Draining nodes that may be empty.
     nodes: BTreeSet<NodeId>,
-    alarms: BTreeSet<(Timestamp, JobKey)>,
-    alarm_of: BTreeMap<JobKey, Timestamp>,
+    alarms: BTreeSet<(Timestamp, Subject)>,
+    alarm_of: BTreeMap<Subject, Timestamp>,
     /// The jobs with allocations that wait to leave a node. Only to them does live health matter.
     draining: BTreeSet<JobKey>,
 }
@@ -54,12 +60,23 @@ impl Agenda {
                 }
                 Key::NodeAllocs(node) if state.node(node).is_some_and(|it| it.drain.is_some()) => {
                     self.nodes.insert(node);
-                    let last_to_go =
-                        state.allocs_on(node).filter(|a| a.is_wanted() && state.is_system(a));
+                    let last_to_go = state
+                        .allocs_on(node)
+                        .filter(|a| a.is_wanted() && drain::goes_late(state, a));
                     last_to_go.for_each(|alloc| self.add(state, &alloc.job));
                 }
                 Key::Room(node) => {
                     may_have_room |= state.node(node).is_some_and(|it| it.takes_work())
+                }
+                Key::Plugin(plugin) => {
+                    may_have_room = true;
+                    self.add_for_plugin(state, &plugin);
+                }
+                Key::Volume(volume) => {
+                    may_have_room = true;
+                    if let Some(volume) = state.volume(&volume) {
+                        self.add_for_plugin(state, &volume.spec.plugin);
+                    }
                 }
                 Key::Everything => self.add_everything(state),
                 _ => {}
@@ -78,12 +95,23 @@ impl Agenda {
         }
     }
 
+    /// During a drain, a plugin's claims decide where its instances must stay or come back.
+    fn add_for_plugin(&mut self, state: &State, plugin: &Name) {
+        for node in state.draining_nodes() {
+            self.nodes.insert(node);
+            state.instances_on(plugin, node).for_each(|(alloc, _)| self.add(state, &alloc.job));
+            if state.drain_needs(node, plugin) && state.node_plugin(plugin, node).is_none() {
+                state.system_jobs().for_each(|job| self.add(state, job));
+            }
+        }
+    }
+
     fn add_everything(&mut self, state: &State) {
         // A purged job has no record, but may still have allocations and evaluations.
         let live = state.allocs(..).filter(|alloc| alloc.is_live()).map(|alloc| &alloc.job);
         let jobs = state.jobs(..).map(|job| &job.key).chain(live).chain(state.evaluated_jobs());
         jobs.for_each(|job| self.add(state, job));
-        self.nodes.extend(state.nodes(..).filter(|node| node.drain.is_some()).map(|node| node.id));
+        self.nodes.extend(state.draining_nodes());
     }
 
     fn add(&mut self, state: &State, job: &JobKey) {
@@ -117,13 +145,20 @@ impl Agenda {
         now: Timestamp,
         ids: &mut IdSource,
     ) -> Vec<Decision> {
-        while let Some((_, job)) = self.alarms.first().filter(|&&(at, _)| at <= now).cloned() {
-            self.set_alarm(&job, None);
-            self.add(state, &job);
+        while let Some((_, subject)) = self.alarms.first().filter(|&&(at, _)| at <= now).cloned() {
+            self.set_alarm(subject.clone(), None);
+            match subject {
+                Subject::Job(job) => self.add(state, &job),
+                Subject::Node(node) => drop(self.nodes.insert(node)),
+            }
         }
-        let nodes = std::mem::take(&mut self.nodes);
-        let mut decisions: Vec<_> =
-            nodes.into_iter().filter_map(|id| drain::finish(state, id)).collect();
+        let mut decisions = Vec::new();
+        for node in std::mem::take(&mut self.nodes) {
+            match drain::review(state, node, now) {
+                Ok(decision) => decisions.push(decision),
+                Err(wake_at) => self.set_alarm(Subject::Node(node), wake_at),
+            }
+        }
 
         let (mut private, mut changes) = (state.clone(), 0);
         for _ in 0..MOST_JOBS {
@@ -131,7 +166,10 @@ impl Agenda {
             self.turns.remove(&job);
             let plan = drain::plan(&private, health, &job, now);
             let outcome = schedule(&private, &job, &plan.evictions, now, ids);
-            self.set_alarm(&job, plan.wake_at.into_iter().chain(outcome.wake_at).min());
+            self.set_alarm(
+                Subject::Job(job.clone()),
+                plan.wake_at.into_iter().chain(outcome.wake_at).min(),
+            );
             if plan.holds.is_empty() && plan.evictions.now.is_empty() {
                 self.draining.remove(&job);
             } else {
@@ -156,13 +194,13 @@ impl Agenda {
         decisions
     }
 
-    fn set_alarm(&mut self, job: &JobKey, at: Option<Timestamp>) {
-        if let Some(old) = self.alarm_of.remove(job) {
-            self.alarms.remove(&(old, job.clone()));
+    fn set_alarm(&mut self, subject: Subject, at: Option<Timestamp>) {
+        if let Some(old) = self.alarm_of.remove(&subject) {
+            self.alarms.remove(&(old, subject.clone()));
         }
         if let Some(at) = at {
-            self.alarm_of.insert(job.clone(), at);
-            self.alarms.insert((at, job.clone()));
+            self.alarm_of.insert(subject.clone(), at);
+            self.alarms.insert((at, subject));
         }
     }
 }

@@ -10,6 +10,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use decamp_model::{
     Allocation, Duration, Index, JobKey, JobRecord, JobStatus, Name, NodeId, StopReason, Timestamp,
+    VolumeUse,
 };
 use decamp_state::{Garbage, State};
 
@@ -47,9 +48,14 @@ pub fn find(state: &State, keep: &Retention, now: Timestamp) -> Garbage {
         let is_batch = state.spec(alloc.spec).is_some_and(|version| version.job.kind.is_batch());
         let is_newest = || newest.get(&Place::of(state, alloc)) == Some(&alloc.create_index);
         let is_orphan = state.job(&alloc.job).is_none();
+        let has_claim = |used: &VolumeUse| {
+            let volume = state.volume(&used.volume);
+            volume.is_some_and(|it| it.claims().any(|(_, of, _)| of == alloc.id))
+        };
         // One that never started is the only link to the predecessors that it waited for.
         !alloc.is_live()
             && alloc.awaits.is_empty()
+            && !alloc.volumes.iter().any(has_claim)
             && is_old(alloc.modified_at, if is_orphan { keep.evals } else { for_kind(is_batch) })
             && !(alloc.next.is_none() && is_newest() && speaks_for_its_place(state, alloc))
     });

@@ -8,6 +8,7 @@ pub mod drain;
 pub mod garbage;
 mod health;
 mod liveness;
+pub mod volumes;
 
 pub use agenda::Agenda;
 pub use health::HealthTable;

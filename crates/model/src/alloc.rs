@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     AllocId, DeploymentId, Duration, EvalId, Footprint, Index, JobKey, Name, NodeId,
-    PlacementMetrics, ServiceInstance, SpecId, TaskState, Timestamp,
+    PlacementMetrics, PluginInstance, ServiceInstance, SpecId, TaskState, Timestamp, VolumeUse,
 };
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -23,6 +23,7 @@ pub struct Allocation {
     pub node_name: Name,
     pub footprint: Footprint,
     pub ports: Vec<AssignedPort>,
+    pub volumes: Vec<VolumeUse>,
     pub eval: EvalId,
     pub metrics: Arc<PlacementMetrics>,
     pub deployment: Option<DeploymentId>,
@@ -41,6 +42,7 @@ pub struct Allocation {
     pub status: ClientStatus,
     pub tasks: Vec<(Name, TaskState)>,
     pub services: Vec<ServiceInstance>,
+    pub plugins: Vec<PluginInstance>,
     /// Given once for each deployment that it joins, or once if it joins none.
     pub verdict: Option<Verdict>,
 
@@ -66,6 +68,11 @@ impl Allocation {
     /// Live, and not told to stop.
     pub fn is_wanted(&self) -> bool {
         self.is_live() && self.stop.is_none()
+    }
+
+    /// Whether its predecessors have ended and its volumes are mounted.
+    pub fn may_start(&self) -> bool {
+        self.awaits.is_empty() && self.volumes.iter().all(|volume| volume.mounted)
     }
 
     pub fn is_healthy(&self) -> bool {
@@ -163,6 +170,8 @@ pub struct AllocReport {
     pub tasks: BTreeMap<Name, TaskState>,
     /// The services that it has in the catalog now.
     pub services: Vec<ServiceInstance>,
+    /// Its plugin tasks that have been probed.
+    pub plugins: Vec<PluginInstance>,
     pub verdict: Option<Verdict>,
     /// The deployment for which `verdict` was given. One for an earlier deployment is ignored.
     pub judged_for: Option<DeploymentId>,

@@ -1,6 +1,6 @@
 //! Taking a node out of service: the request, its record, and why it may be waiting.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::str::FromStr;
 
@@ -35,6 +35,8 @@ pub struct Drain {
     pub force_at: Option<Timestamp>,
     /// Whether an allocation has been stopped that only the deadline or force could stop.
     pub forced_some: bool,
+    /// The subjects on which it has raised an event, so that each is raised once.
+    pub noted: BTreeSet<String>,
 }
 
 impl Drain {
@@ -126,6 +128,7 @@ pub enum WaitingOn {
     Batch,
     OtherAllocations,
     Stopping,
+    VolumeRelease,
 }
 
 impl WaitingOn {
@@ -138,6 +141,7 @@ impl WaitingOn {
             Self::Batch => "batch",
             Self::OtherAllocations => "other_allocations",
             Self::Stopping => "stopping",
+            Self::VolumeRelease => "volume_release",
         }
     }
 }

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Drain, Footprint, Index, LastDrain, Name, NodeId, Timestamp};
+use crate::{Drain, Footprint, HostVolume, Index, LastDrain, Name, NodeId, Timestamp};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Node {
@@ -25,6 +25,8 @@ pub struct Node {
     pub events: Vec<Arc<NodeEvent>>,
     /// The last change that could make a decision about this node wrong.
     pub epoch: Index,
+    /// The restore after which it last said what it has mounted.
+    pub mounts_epoch: u64,
     pub create_index: Index,
     pub modify_index: Index,
 }
@@ -95,6 +97,7 @@ pub struct NodeProfile {
     pub attributes: BTreeMap<String, String>,
     pub meta: BTreeMap<String, String>,
     pub drivers: BTreeMap<String, DriverInfo>,
+    pub host_volumes: BTreeMap<Name, HostVolume>,
     pub cores: u32,
     pub total: Footprint,
     /// The part of `total` that is kept for the machine itself.

@@ -13,7 +13,7 @@ use std::sync::Arc;
 
 use decamp_model::{
     AllocId, AllocReport, Allocation, AssignedPort, ClusterId, DeploymentId, DrainSpec, Duration,
-    Index, JobVersion, LiveHealth, Name, NodeId, NodeProfile, SpecId,
+    HeldVolume, Index, JobVersion, LiveHealth, Name, NodeId, NodeProfile, SpecId, VolumeUse,
 };
 use serde::{Deserialize, Serialize};
 
@@ -53,6 +53,9 @@ pub enum ToNode {
     /// Asks for a tunnel stream whose first frame is this token, and for the node's own HTTP
     /// routes to be served on it. That lets a server call a node without dialling it.
     OpenTunnel(TunnelToken),
+    /// Asks for a tunnel in the same way. The server then sends one [`decamp_model::PluginCall`] on
+    /// it, and the node one [`decamp_model::PluginAnswer`].
+    OpenPluginCall(TunnelToken),
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -67,6 +70,8 @@ pub struct Hello {
     pub profile: NodeProfile,
     /// The agent is shutting down, so this is not the return that ends its own drain.
     pub leaving: bool,
+    /// What it has mounted, which the servers may not know after a restore.
+    pub mounts: Vec<HeldVolume>,
 }
 
 /// Orders a node's streams, so that one which was delayed cannot displace a newer one.
@@ -91,6 +96,8 @@ impl fmt::Debug for NodeSecret {
 pub struct Welcome {
     pub version: u32,
     pub cluster: ClusterId,
+    /// The leader's Raft term. Plugin calls from an earlier term of this epoch are refused.
+    pub term: u64,
     pub pulse: Pulse,
 }
 
@@ -145,6 +152,7 @@ pub struct Order {
     pub group: Name,
     pub slot: u32,
     pub ports: Vec<AssignedPort>,
+    pub volumes: Vec<VolumeUse>,
     /// A new one clears the verdict and restarts the deadline.
     pub deployment: Option<DeploymentId>,
     pub canary: bool,
@@ -153,7 +161,8 @@ pub struct Order {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Intent {
-    /// Get ready, but start no task: a predecessor's may still run.
+    /// Get ready, but start no task: a predecessor's may still run, or a volume is not mounted. It
+    /// can follow `Run`, when a reboot has taken the mounts.
     Prepare,
     Run,
     Stop,
@@ -163,7 +172,7 @@ impl From<&Allocation> for Order {
     fn from(alloc: &Allocation) -> Self {
         let intent = match alloc.stop {
             Some(_) => Intent::Stop,
-            None if alloc.awaits.is_empty() => Intent::Run,
+            None if alloc.may_start() => Intent::Run,
             None => Intent::Prepare,
         };
         Self {
@@ -172,6 +181,7 @@ impl From<&Allocation> for Order {
             group: alloc.group.clone(),
             slot: alloc.slot,
             ports: alloc.ports.clone(),
+            volumes: alloc.volumes.clone(),
             deployment: alloc.deployment,
             canary: alloc.canary,
             intent,

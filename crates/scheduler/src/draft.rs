@@ -153,6 +153,7 @@ impl<'a> Draft<'a> {
             slot: newcomer.slot,
             node: site.node,
             ports: site.ports,
+            volumes: site.volumes,
             eval,
             metrics: site.metrics,
             deployment: newcomer.deployment,

@@ -4,15 +4,19 @@ use std::collections::BTreeMap;
 
 use decamp_model::job::{Group, JobKind, UpdateStrategy};
 use decamp_model::{
-    Allocation, ClientStatus, EvalStatus, JobVersion, Name, Node, NodeId, StopReason, Trigger,
+    Allocation, ClientStatus, Duration, EvalStatus, JobVersion, Name, Node, NodeId, StopReason,
+    Trigger,
 };
 
 use crate::change::Upgrade;
 use crate::draft::{Draft, Newcomer};
 use crate::evals::Cause;
-use crate::place::{Placer, Requirements, Tally};
+use crate::place::{Placer, Requirements, Tally, is_owed_plugin};
 use crate::slots::{Occupant, Succession, occupant, succession};
 use crate::{Members, rollout};
+
+/// How long after its failure a plugin that a drain needs is placed again.
+const PLUGIN_RETRY: Duration = Duration::from_secs(10);
 
 pub(crate) fn reconcile<'a>(draft: &mut Draft<'a>, version: &'a JobVersion, members: &Members<'a>) {
     for group in &version.job.groups {
@@ -104,6 +108,13 @@ impl<'a> Everywhere<'a> {
         let again = match succession(draft, self.version, self.group, former, self.version.id) {
             Succession::Settled => false,
             Succession::Vacant | Succession::Replace(_) => true,
+            Succession::Failed if is_owed_plugin(draft.state, node, self.group) => {
+                let retry_at = former.modified_at + PLUGIN_RETRY;
+                if draft.now < retry_at {
+                    draft.wake_at(retry_at);
+                }
+                retry_at <= draft.now
+            }
             Succession::Failed => {
                 self.version.job.kind == JobKind::System && is_asked_again(draft, former)
             }

@@ -16,9 +16,11 @@ pub use decamp_control::HeartbeatSettings;
 pub use decamp_control::drain::Hold;
 pub use decamp_control::garbage::Retention;
 use decamp_link::{Pool, Stream};
-use decamp_model::{Duration, NodeId, Strategy, Timestamp};
+use decamp_model::{
+    Duration, NodeId, PluginAnswer, PluginCall, PluginRequest, Strategy, Timestamp,
+};
 use decamp_raft::Raft;
-use decamp_state::{Command, Key, Receipt, State};
+use decamp_state::{Command, Instance, Key, Receipt, State};
 use tokio_util::task::AbortOnDropHandle;
 
 pub use self::backup::{Backup, Summary, Unusable};
@@ -118,7 +120,25 @@ impl Server {
 
     /// A stream on which the node serves its own routes. For the leader only.
     pub async fn dial_node(&self, node: NodeId) -> Result<Stream, Unavailable> {
-        self.shared.replica.tenure().ok_or(Unavailable::NoLeader)?.nodes.dial(node).await
+        self.shared
+            .replica
+            .tenure()
+            .ok_or(Unavailable::NoLeader)?
+            .nodes
+            .dial(node, decamp_protocol::ToNode::OpenTunnel)
+            .await
+    }
+
+    /// Has one instance of a plugin carry out an operator's request. For the leader only.
+    pub async fn call_plugin(
+        &self,
+        (alloc, instance): Instance<'_>,
+        request: PluginRequest,
+    ) -> Result<PluginAnswer, Unavailable> {
+        let tenure = self.shared.replica.tenure().ok_or(Unavailable::NoLeader)?;
+        let call =
+            PluginCall { alloc: alloc.id, task: instance.task.clone(), term: tenure.term, request };
+        Ok(tenure.call_plugin(alloc.node, &call).await)
     }
 
     /// What holds the node's drain. Away from the leader, all live health is unknown.

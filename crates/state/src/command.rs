@@ -6,8 +6,9 @@ use std::io;
 use bytes::Bytes;
 use decamp_model::job::Job;
 use decamp_model::{
-    AllocId, AllocReport, DeploymentId, DrainOrigin, DrainSpec, EvalId, IdSource, Index, JobKey,
-    Name, Namespace, NodeId, NodeProfile, SecretDigest, Strategy, Timestamp, UploadId,
+    AllocId, AllocReport, DeploymentId, DrainOrigin, DrainSpec, EvalId, HeldVolume, IdSource,
+    Index, JobKey, Name, Namespace, NodeId, NodeProfile, SecretDigest, Strategy, Timestamp,
+    UploadId, VolumeKey, VolumeSpec,
 };
 use serde::{Deserialize, Serialize};
 
@@ -83,6 +84,23 @@ pub enum Command {
     },
     StopAlloc(AllocId),
     Steer(DeploymentId, Steering),
+
+    RegisterVolume(Box<VolumeSpec>),
+    DeregisterVolume {
+        volume: VolumeKey,
+        /// Forget the claims that are still being released.
+        force: bool,
+    },
+    /// An operator vouches that nothing on the node writes to the volume, and wants it released now.
+    DetachVolume {
+        volume: VolumeKey,
+        node: NodeId,
+    },
+    /// What a node has mounted, once after each restore.
+    ReportMounts {
+        node: NodeId,
+        held: Vec<HeldVolume>,
+    },
 
     PutNamespace(Namespace),
     DeleteNamespace(Name),

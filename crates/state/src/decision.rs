@@ -8,8 +8,9 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use decamp_model::{
-    AllocId, AssignedPort, DeploymentFailure, DeploymentId, EvalId, Evaluation, Index, JobKey,
-    Name, NodeId, PlacementMetrics, Reschedule, Rollout, SpecId, StopReason,
+    AllocId, AssignedPort, Attachment, DeploymentFailure, DeploymentId, EvalId, Evaluation, Index,
+    JobKey, Name, NodeId, PlacementMetrics, Reschedule, Rollout, SpecId, StopReason, VolumeKey,
+    VolumeUse,
 };
 use serde::{Deserialize, Serialize};
 
@@ -25,6 +26,20 @@ pub enum Decision {
     NodeDown {
         node: NodeId,
         epoch: Index,
+    },
+    /// Raises an event on a draining node, unless its drain has raised one on this subject.
+    Note {
+        node: NodeId,
+        subject: String,
+        message: String,
+    },
+    /// The next state of a volume on one node; none once it is released.
+    Attach {
+        volume: VolumeKey,
+        epoch: Index,
+        node: NodeId,
+        node_epoch: Option<Index>,
+        attachment: Option<Box<Attachment>>,
     },
     Collect(Garbage),
 }
@@ -107,6 +122,7 @@ pub struct Placement {
     pub slot: u32,
     pub node: NodeId,
     pub ports: Vec<AssignedPort>,
+    pub volumes: Vec<VolumeUse>,
     pub eval: EvalId,
     pub metrics: Arc<PlacementMetrics>,
     pub deployment: Option<DeploymentId>,

@@ -4,7 +4,7 @@
 
 use decamp_model::{
     AllocId, Allocation, Deployment, DeploymentId, EvalId, EvalStatus, Evaluation, Footprint,
-    Index, JobKey, JobRecord, Name, NodeId, SpecId,
+    Index, JobKey, JobRecord, Name, Node, NodeId, SpecId, Volume, VolumeKey,
 };
 use imbl::{OrdMap, OrdSet};
 
@@ -25,6 +25,10 @@ pub(crate) struct Indexes {
     pub deployments_by_job: OrdSet<(JobKey, Index, DeploymentId)>,
     /// The jobs that want an allocation on every node.
     pub system_jobs: OrdSet<JobKey>,
+    pub draining: OrdSet<NodeId>,
+    pub volume_users: OrdSet<(VolumeKey, AllocId)>,
+    pub attachments: OrdSet<(NodeId, VolumeKey)>,
+    pub plugins: OrdSet<(Name, NodeId, AllocId)>,
     /// How many records name each version.
     pub spec_uses: OrdMap<SpecId, u32>,
 }
@@ -46,11 +50,27 @@ impl Indexes {
         revise(&mut self.ports, live, |a| {
             a.ports.iter().map(|p| (a.node, p.value, a.id)).collect()
         });
+        revise(&mut self.volume_users, live, |a| {
+            a.volumes.iter().map(|it| (it.volume.clone(), a.id)).collect()
+        });
+        revise(&mut self.plugins, live, |a| {
+            a.plugins.iter().map(|it| (it.id.clone(), a.node, a.id)).collect()
+        });
         match live {
             [None, Some(new)] => self.set_usage(new.node, |used| used + new.footprint),
             [Some(old), None] => self.set_usage(old.node, |used| used - old.footprint),
             _ => {} // An allocation's node and footprint never change.
         }
+    }
+
+    pub fn node(&mut self, change: Change<'_, Node>) {
+        revise(&mut self.draining, change, |node| node.drain.iter().map(|_| node.id).collect());
+    }
+
+    pub fn volume(&mut self, change: Change<'_, Volume>) {
+        revise(&mut self.attachments, change, |volume| {
+            volume.attachments.keys().map(|&node| (node, volume.spec.key.clone())).collect()
+        });
     }
 
     pub fn eval(&mut self, change: Change<'_, Evaluation>) {

@@ -3,7 +3,7 @@
 
 use std::collections::BTreeSet;
 
-use decamp_model::{AllocId, DeploymentId, EvalId, JobKey, Name, NodeId};
+use decamp_model::{AllocId, DeploymentId, EvalId, JobKey, Name, NodeId, VolumeKey};
 use serde::{Deserialize, Serialize};
 
 pub type Changes = BTreeSet<Key>;
@@ -32,6 +32,11 @@ pub enum Key {
     Eval(EvalId),
     Deployments,
     Deployment(DeploymentId),
+    Plugins,
+    Plugin(Name),
+    Volumes,
+    /// The volume, or an allocation that uses it.
+    Volume(VolumeKey),
     Services,
     Service {
         namespace: Name,
@@ -54,6 +59,8 @@ impl Key {
             | Self::Order(..) => Self::Allocs,
             Self::Evals | Self::Eval(_) | Self::JobEvals(_) => Self::Evals,
             Self::Deployments | Self::Deployment(_) | Self::JobDeployments(_) => Self::Deployments,
+            Self::Plugins | Self::Plugin(_) => Self::Plugins,
+            Self::Volumes | Self::Volume(_) => Self::Volumes,
             Self::Services | Self::Service { .. } => Self::Services,
         }
     }

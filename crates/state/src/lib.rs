@@ -7,19 +7,21 @@
 mod apply;
 mod command;
 mod decision;
+mod departure;
 mod encoding;
 mod indexes;
 mod key;
 mod read;
 mod refusal;
 mod snapshot;
+mod storage;
 mod txn;
 
 use std::sync::Arc;
 
 use decamp_model::{
     AllocId, Allocation, ClusterId, Deployment, DeploymentId, EvalId, Evaluation, Index, JobKey,
-    JobRecord, JobVersion, Name, Namespace, Node, NodeId, SpecId, Timestamp,
+    JobRecord, JobVersion, Name, Namespace, Node, NodeId, SpecId, Timestamp, Volume, VolumeKey,
 };
 use imbl::{OrdMap, OrdSet};
 use serde::{Deserialize, Serialize};
@@ -29,6 +31,7 @@ pub use command::*;
 pub use decision::*;
 pub use key::{Changes, Key};
 pub use refusal::Refusal;
+pub use storage::Instance;
 
 /// The newest format of entries and snapshots that this build reads and can write.
 pub const FORMAT: u32 = 1;
@@ -45,6 +48,7 @@ pub struct State {
     allocs: OrdMap<AllocId, Arc<Allocation>>,
     evals: OrdMap<EvalId, Arc<Evaluation>>,
     deployments: OrdMap<DeploymentId, Arc<Deployment>>,
+    volumes: OrdMap<VolumeKey, Arc<Volume>>,
     /// When each list last changed, which its members cannot tell once one has been removed.
     stamps: OrdMap<Key, Index>,
     /// The clusters that this one was restored over. Their nodes are welcome in it.

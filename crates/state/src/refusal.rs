@@ -1,6 +1,6 @@
 //! Why a command changed nothing. Some of this wording is matched by Nomad's clients.
 
-use decamp_model::{AllocId, Index, Name};
+use decamp_model::{AllocId, Index, Name, VolumeKey};
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error, Serialize, Deserialize)]
@@ -15,6 +15,8 @@ pub enum Refusal {
     NoSuchDeployment,
     #[error("namespace not found")]
     NoSuchNamespace,
+    #[error("volume not found")]
+    NoSuchVolume,
 
     #[error("another node is registered with this id: its secret does not match")]
     WrongSecret,
@@ -44,10 +46,19 @@ pub enum Refusal {
     #[error("allocation {0} is not part of the deployment")]
     NotInDeployment(AllocId),
 
+    #[error("volume in use by allocation {0}; stop it, and wait for its claim to be released")]
+    VolumeInUse(AllocId),
+    #[error("a volume's plugin and external id cannot change; deregister it first")]
+    DiskChanged,
+    #[error("that disk is already registered, as volume {:?} in namespace {:?}", .0.id, .0.namespace)]
+    DiskTaken(VolumeKey),
+
     #[error("the default namespace can not be deleted")]
     DefaultNamespace,
     #[error("namespace {namespace:?} has non-terminal jobs, such as {job:?}; stop them first")]
     NamespaceInUse { namespace: Name, job: Name },
+    #[error("namespace {:?} has volumes, such as {:?}; deregister them first", .0.namespace, .0.id)]
+    NamespaceHasVolume(VolumeKey),
 
     #[error("another restore began or the leader changed, so this one changed nothing; try again")]
     UploadDropped,
@@ -68,6 +79,7 @@ impl Refusal {
                 | Self::NoSuchAlloc
                 | Self::NoSuchDeployment
                 | Self::NoSuchNamespace
+                | Self::NoSuchVolume
         )
     }
 }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 use decamp_model::{
     Allocation, ClusterId, Deployment, Evaluation, Index, JobRecord, JobVersion, Namespace, Node,
-    UploadId,
+    UploadId, Volume,
 };
 use serde::{Deserialize, Serialize};
 
@@ -24,6 +24,7 @@ enum Record {
     Alloc(Arc<Allocation>),
     Eval(Arc<Evaluation>),
     Deployment(Arc<Deployment>),
+    Volume(Arc<Volume>),
     Stamp(Key, Index),
     ReplacedCluster(ClusterId),
     /// Followed by its pieces.
@@ -62,6 +63,7 @@ impl State {
             .chain(self.allocs.values().cloned().map(Record::Alloc))
             .chain(self.evals.values().cloned().map(Record::Eval))
             .chain(self.deployments.values().cloned().map(Record::Deployment))
+            .chain(self.volumes.values().cloned().map(Record::Volume))
             .chain(self.stamps.iter().map(|(key, index)| Record::Stamp(key.clone(), *index)))
             .chain(self.replaced_clusters.iter().copied().map(Record::ReplacedCluster))
             .chain(self.upload.iter().map(|upload| Record::Upload(upload.id)))
@@ -87,7 +89,14 @@ impl State {
             match read_item(from, &mut buffer)? {
                 Record::Head(_) => return Err(misplaced()),
                 Record::Namespace(it) => drop(state.namespaces.insert(it.name.clone(), it)),
-                Record::Node(node) => drop(state.nodes.insert(node.id, node)),
+                Record::Node(node) => {
+                    state.indexes.node([None, Some(&node)]);
+                    state.nodes.insert(node.id, node);
+                }
+                Record::Volume(volume) => {
+                    state.indexes.volume([None, Some(&volume)]);
+                    state.volumes.insert(volume.spec.key.clone(), volume);
+                }
                 Record::Spec(version) => drop(state.specs.insert(version.id, version)),
                 Record::Job(job) => {
                     state.indexes.job([None, Some(&job)]);

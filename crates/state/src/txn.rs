@@ -8,6 +8,7 @@ use decamp_model::job::JobKind;
 use decamp_model::{
     AllocId, Allocation, ClientStatus, Deployment, DeploymentId, EvalId, Evaluation, GroupSummary,
     IdSource, Index, JobKey, JobRecord, JobStatus, JobVersion, Node, NodeId, SpecId, Timestamp,
+    Volume, VolumeKey,
 };
 
 use crate::{Changes, Key, Receipt, State};
@@ -37,13 +38,39 @@ impl<'a> Txn<'a> {
 
     pub fn put_node(&mut self, mut node: Node) {
         node.modify_index = self.index;
-        self.touched.extend([Key::Nodes, Key::Node(node.id)]);
-        self.state.nodes.insert(node.id, Arc::new(node));
+        self.replace_node(node.id, Some(Arc::new(node)));
     }
 
     pub fn remove_node(&mut self, id: NodeId) {
+        self.replace_node(id, None);
+    }
+
+    fn replace_node(&mut self, id: NodeId, new: Option<Arc<Node>>) {
+        let old = replace(&mut self.state.nodes, id, new.clone());
+        self.state.indexes.node([old.as_deref(), new.as_deref()]);
         self.touched.extend([Key::Nodes, Key::Node(id)]);
-        self.state.nodes.remove(&id);
+        let attached =
+            self.state.attachments_on(id).map(|(volume, _)| Key::Volume(volume.spec.key.clone()));
+        self.touched.extend(attached);
+    }
+
+    pub fn put_volume(&mut self, mut volume: Volume) {
+        (volume.modify_index, volume.modified_at) = (self.index, self.now);
+        self.replace_volume(&volume.spec.key.clone(), Some(Arc::new(volume)));
+    }
+
+    pub fn remove_volume(&mut self, key: &VolumeKey) {
+        self.replace_volume(key, None);
+    }
+
+    fn replace_volume(&mut self, key: &VolumeKey, new: Option<Arc<Volume>>) {
+        let old = replace(&mut self.state.volumes, key.clone(), new.clone());
+        self.state.indexes.volume([old.as_deref(), new.as_deref()]);
+        self.touched.extend([Key::Volumes, Key::Volume(key.clone())]);
+        // A claim that is released may be the last thing that holds a drain.
+        let held_on = old.iter().flat_map(|old| old.attachments.keys());
+        let draining = held_on.filter(|node| self.state.indexes.draining.contains(*node));
+        self.touched.extend(draining.flat_map(|&node| [Key::Allocs, Key::NodeAllocs(node)]));
     }
 
     /// Stores a version. It is dropped again when the command ends, unless a record names it.
@@ -131,6 +158,12 @@ impl<'a> Txn<'a> {
         }
         if was_live && !is_live {
             self.touch(Key::Room(node));
+        }
+        for used in &alloc.volumes {
+            self.touched.extend([Key::Volumes, Key::Volume(used.volume.clone())]);
+        }
+        for plugin in &alloc.plugins {
+            self.touched.extend([Key::Plugins, Key::Plugin(plugin.id.clone())]);
         }
         let [had, has] = change.map(|alloc| alloc.map_or(&[][..], |alloc| &alloc.services));
         for service in had.iter().chain(has).filter(|_| had != has) {
@@ -268,6 +301,8 @@ impl State {
             Key::JobEvals(job) => self.evals_of(job).next().is_some(),
             Key::JobDeployments(job) => self.deployments_of(job).next().is_some(),
             Key::Service { namespace, name } => self.service(namespace, name).next().is_some(),
+            Key::Plugin(id) => self.instances_of(id).next().is_some(),
+            Key::Volume(key) => self.volume(key).is_some(),
             table if *table == table.table() => true,
             _ => return None,
         })
@@ -275,8 +310,9 @@ impl State {
 }
 
 /// The parts of an allocation that can change and that its node acts on.
-fn order_of(alloc: &Allocation) -> impl PartialEq + use<> {
-    (alloc.spec, alloc.deployment, alloc.canary, alloc.stop.is_some(), alloc.awaits.is_empty())
+fn order_of(alloc: &Allocation) -> impl PartialEq {
+    let Allocation { spec, deployment, canary, stop, volumes, .. } = alloc;
+    (spec, deployment, canary, stop.is_some(), volumes, alloc.may_start())
 }
 
 fn counter(summary: &mut GroupSummary, status: ClientStatus) -> &mut u32 {

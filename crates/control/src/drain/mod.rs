@@ -1,26 +1,28 @@
 //! The drainer: which allocations may leave their draining nodes now, and what the rest wait on.
 //!
-//! A drain moves services, lets batch work end, and then stops system jobs. It decides for one job
+//! A drain moves services, lets batch work end, and then stops system jobs and plugins. It decides for one job
 //! at a time and across all draining nodes, because a group has one budget wherever it runs. The
 //! scheduler turns its evictions into one step with their replacements.
 //!
 //! Invariant: a drain is complete only when the machine is safe to power off.
 
 mod budget;
+mod finish;
 mod holdup;
+mod order;
 mod status;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use decamp_model::job::{Group, Job, JobKind};
-use decamp_model::{
-    Allocation, Drain, DrainOrigin, JobKey, Name, NodeId, Strategy, Timestamp, WaitingOn,
-};
+use decamp_model::{Allocation, Drain, DrainOrigin, JobKey, Name, Strategy, Timestamp, WaitingOn};
 use decamp_scheduler::{Eviction, Evictions};
-use decamp_state::{Decision, State};
+use decamp_state::State;
 
 use self::budget::Budget;
+pub(crate) use self::finish::review;
+pub(crate) use self::order::goes_late;
 pub use self::status::status;
 use crate::HealthTable;
 
@@ -48,6 +50,8 @@ struct Leaver<'a> {
     alloc: &'a Arc<Allocation>,
     drain: &'a Drain,
     strategy: Strategy,
+    /// It leaves only together with a replacement, whatever the strategy or the deadline.
+    needs_successor: bool,
 }
 
 pub fn plan(state: &State, health: &HealthTable, key: &JobKey, now: Timestamp) -> Plan {
@@ -61,9 +65,15 @@ pub fn plan(state: &State, health: &HealthTable, key: &JobKey, now: Timestamp) -
         let node = state.node(alloc.node).filter(|node| node.is_ready());
         if let Some(drain) = node.and_then(|node| node.drain.as_ref())
             && let Some(group) = job.group(&alloc.group)
+            && !state.stays(alloc, drain.spec)
         {
             let strategy = strategy_for(job, group, drain);
-            by_group.entry(&alloc.group).or_default().push(Leaver { alloc, drain, strategy });
+            let needs_successor = order::is_last_controller(state, alloc);
+            let leaver = Leaver { alloc, drain, strategy, needs_successor };
+            match order::holdup(state, alloc, drain) {
+                Some((waiting_on, detail)) => plan.hold(&leaver, waiting_on, detail),
+                None => by_group.entry(&alloc.group).or_default().push(leaver),
+            }
         }
     }
     for (group, leavers) in by_group.into_iter().filter_map(|(g, it)| Some((job.group(g)?, it))) {
@@ -71,21 +81,16 @@ pub fn plan(state: &State, health: &HealthTable, key: &JobKey, now: Timestamp) -
             JobKind::Service => {
                 plan.move_services(Budget::count(state, health, key, group, now), leavers, now);
             }
-            JobKind::Batch => leavers.iter().for_each(|it| plan.await_batch(it, now)),
-            JobKind::System | JobKind::SysBatch => {
-                leavers.iter().for_each(|it| plan.stop_last(state, job.kind, it, now));
+            JobKind::Batch | JobKind::SysBatch => {
+                leavers.iter().for_each(|it| plan.await_batch(it, now))
+            }
+            JobKind::System => {
+                leavers.iter().for_each(|it| plan.evict(it, Eviction::Regardless, now))
             }
         }
     }
     plan.evictions.more_to_come = job.kind == JobKind::Service && !plan.holds.is_empty();
     plan
-}
-
-/// Ends the node's drain, if everything that had to go has ended.
-pub(crate) fn finish(state: &State, id: NodeId) -> Option<Decision> {
-    let node = state.node(id)?;
-    let is_empty = state.departing(id, node.drain.as_ref()?.spec).next().is_none();
-    is_empty.then_some(Decision::FinishDrain { node: id, epoch: node.epoch })
 }
 
 /// The group's or job's own choice comes before the drain's.
@@ -119,7 +124,11 @@ impl Plan {
                 Strategy::Classic => Eviction::Regardless,
             };
             budget.spend(leaver.alloc);
-            self.evict(leaver, eviction);
+            self.evict(
+                leaver,
+                if leaver.needs_successor { Eviction::IfRoom } else { eviction },
+                now,
+            );
         }
         if !held.is_empty() {
             self.wake_by(budget.expiry());
@@ -134,42 +143,21 @@ impl Plan {
 
     fn await_batch(&mut self, leaver: &Leaver<'_>, now: Timestamp) {
         if leaver.drain.is_overdue(now) {
-            self.evict(leaver, Eviction::Forced);
+            self.evict(leaver, Eviction::Forced, now);
         } else {
             self.hold(leaver, WaitingOn::Batch, "batch work is left to finish".to_owned());
         }
     }
 
-    /// System jobs serve the other allocations on their node, so not even force puts them first.
-    fn stop_last(&mut self, state: &State, kind: JobKind, leaver: &Leaver<'_>, now: Timestamp) {
-        let Leaver { alloc, drain, .. } = leaver;
-        if drain.spec.ignore_system_jobs {
-            return;
-        }
-        if kind == JobKind::SysBatch {
-            return self.await_batch(leaver, now);
-        }
-        let goes_before = |other: &&Allocation| {
-            state.spec(other.spec).is_none_or(|version| version.job.kind != JobKind::System)
-        };
-        match state.departing(alloc.node, drain.spec).filter(goes_before).count() {
-            0 => self.evict(leaver, Eviction::Regardless),
-            others => {
-                let detail = format!("stops last; other allocations yet to end here: {others}");
-                self.hold(leaver, WaitingOn::OtherAllocations, detail);
-            }
-        }
-    }
-
-    fn evict(&mut self, leaver: &Leaver<'_>, eviction: Eviction) {
+    fn evict(&mut self, leaver: &Leaver<'_>, eviction: Eviction, now: Timestamp) {
         self.evictions.now.insert(leaver.alloc.id, eviction);
         if eviction == Eviction::IfRoom {
-            self.wake_by(leaver.drain.force_at);
+            self.wake_by(leaver.drain.force_at.filter(|&at| now < at));
         }
     }
 
     fn hold(&mut self, leaver: &Leaver<'_>, waiting_on: WaitingOn, detail: String) {
-        if waiting_on != WaitingOn::OtherAllocations {
+        if !matches!(waiting_on, WaitingOn::OtherAllocations | WaitingOn::VolumeRelease) {
             self.wake_by(leaver.drain.force_at);
         }
         let (alloc, strategy) = (leaver.alloc.clone(), leaver.strategy);

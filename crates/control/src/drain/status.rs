@@ -10,7 +10,7 @@ use decamp_scheduler::schedule;
 use decamp_state::State;
 
 use super::{Hold, plan, strategy_for};
-use crate::HealthTable;
+use crate::{HealthTable, volumes};
 
 /// One entry for each allocation that still holds the drain; none if the node is not draining.
 pub fn status(state: &State, health: &HealthTable, node: NodeId, now: Timestamp) -> Vec<Hold> {
@@ -19,10 +19,20 @@ pub fn status(state: &State, health: &HealthTable, node: NodeId, now: Timestamp)
     };
     let mut by_job = BTreeMap::new();
     let departing = state.departing(node, drain.spec).filter_map(|alloc| state.alloc(alloc.id));
-    let holds = departing.map(|alloc| {
+    let live = departing.map(|alloc| {
         let reasons =
             by_job.entry(&alloc.job).or_insert_with(|| reasons(state, health, &alloc.job, now));
-        let (waiting_on, detail) = reasons.remove(&alloc.id).unwrap_or_else(|| stopping(alloc));
+        (alloc, reasons.remove(&alloc.id).unwrap_or_else(|| stopping(alloc)))
+    });
+    let mut ended = BTreeMap::new();
+    for (volume, alloc) in state.departing_claims(node, drain.spec) {
+        if let Some(alloc) = state.alloc(alloc).filter(|alloc| !alloc.is_live()) {
+            let holdup = volumes::holdup(state, volume, node).unwrap_or_default();
+            let detail = format!("volume {}: {holdup}", volume.spec.key.id);
+            ended.insert(alloc.id, (alloc, (WaitingOn::VolumeRelease, detail)));
+        }
+    }
+    let holds = live.chain(ended.into_values()).map(|(alloc, (waiting_on, detail))| {
         let version = state.current(&alloc.job);
         let strategy = version
             .and_then(|it| Some(strategy_for(&it.job, it.job.group(&alloc.group)?, drain)))

@@ -9,18 +9,22 @@ mod requirements;
 mod room;
 mod tally;
 mod version;
+mod volumes;
 
 use std::sync::Arc;
 
 use decamp_model::job::Group;
 use decamp_model::{
-    Allocation, AssignedPort, Footprint, JobVersion, Node, NodeId, PlacementMetrics, scramble,
+    Allocation, AssignedPort, Footprint, JobVersion, Node, NodeId, PlacementMetrics, VolumeUse,
+    scramble,
 };
 
 use self::neighbours::Neighbours;
 pub(crate) use self::requirements::Requirements;
 use self::room::Room;
 pub(crate) use self::tally::Tally;
+use self::volumes::Needs;
+pub(crate) use self::volumes::is_owed_plugin;
 use crate::draft::{Draft, Newcomer};
 use crate::evals::Cause;
 
@@ -40,6 +44,7 @@ pub(crate) struct Site {
     pub node: NodeId,
     pub footprint: Footprint,
     pub ports: Vec<AssignedPort>,
+    pub volumes: Vec<VolumeUse>,
     pub metrics: Arc<PlacementMetrics>,
 }
 
@@ -89,10 +94,12 @@ impl<'a> Placer<'a> {
         newcomer: &Newcomer<'_>,
     ) -> Result<Site, Arc<PlacementMetrics>> {
         let mut tally = Tally::default();
-        // Leaving a place can make room: on that node, or under a limit that nodes share.
+        // Leaving a place can make room: on that node, or under a limit that nodes share. And with
+        // volumes, no two newcomers need be alike.
         let frees_a_share = self.neighbours.limits_properties()
             && newcomer.previous.is_some_and(|previous| draft.is_wanted(previous));
-        if let Some(metrics) = self.no_room.clone().filter(|_| !frees_a_share) {
+        let is_like_the_last = !frees_a_share && self.group.volumes.is_empty();
+        if let Some(metrics) = self.no_room.clone().filter(|_| is_like_the_last) {
             let home = newcomer.previous.and_then(|previous| draft.state.node(previous.node));
             return home.and_then(|n| self.try_node(draft, newcomer, n, &mut tally)).ok_or(metrics);
         }
@@ -125,8 +132,9 @@ impl<'a> Placer<'a> {
         let has_preferences = self.requirements.has_affinities() || self.neighbours.spreads();
         let (hash, evaluated_before) = (self.hash(newcomer), tally.evaluated());
         let rank = |it: &Candidate<'_>| scramble(hash ^ (it.node.id.as_u128() >> 64) as u64);
+        let needs = Needs::of(draft, self.group, newcomer);
         let best = nodes
-            .filter_map(|node| self.consider(draft, newcomer, node, hash, tally))
+            .filter_map(|node| self.consider(draft, newcomer, &needs, node, hash, tally))
             .take(if has_preferences { usize::MAX } else { CANDIDATES })
             .max_by(|a, b| a.score.total_cmp(&b.score).then_with(|| rank(a).cmp(&rank(b))));
 
@@ -137,24 +145,31 @@ impl<'a> Placer<'a> {
         self.neighbours.add(node.id);
         let evaluated = tally.evaluated() - evaluated_before;
         let metrics = PlacementMetrics { evaluated, score: Some(score), ..Default::default() };
-        Some(Site { node: node.id, footprint: self.footprint, ports, metrics: Arc::new(metrics) })
+        let (volumes, metrics) = (needs.uses(), Arc::new(metrics));
+        Some(Site { node: node.id, footprint: self.footprint, ports, volumes, metrics })
     }
 
     fn consider<'n>(
         &self,
         draft: &Draft<'a>,
         newcomer: &Newcomer<'_>,
+        needs: &Needs<'_>,
         node: &'n Node,
         hash: u64,
         tally: &mut Tally,
     ) -> Option<Candidate<'n>> {
-        if !node.takes_work() || !self.requirements.covers(node) {
+        let is_open = node.takes_work() || is_owed_plugin(draft.state, node, self.group);
+        if !is_open || !self.requirements.covers(node) {
             return None;
         }
         tally.evaluate(node);
         if let Some(missed) = self.requirements.unmet(node).or_else(|| self.neighbours.unmet(node))
         {
             tally.filter(missed);
+            return None;
+        }
+        if let Some(missed) = needs.unmet(draft, node) {
+            tally.filter(&missed);
             return None;
         }
         let room = Room::on(node, draft, newcomer.previous);

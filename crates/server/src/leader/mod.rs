@@ -1,6 +1,7 @@
 //! What a server does while it leads. All of it starts afresh with each tenure, so a failover runs
 //! the everyday code.
 
+mod claims;
 mod collect;
 mod decide;
 mod inbox;
@@ -15,15 +16,17 @@ use decamp_link::Stream;
 use decamp_state::{Changes, Command, Decision, Key};
 use tokio_util::sync::CancellationToken;
 
+use self::claims::Stirred;
 use self::inbox::Inbox;
 use self::nodes::Nodes;
 use crate::{Shared, WriteError};
 
 /// One unbroken spell of leadership.
 pub(crate) struct Tenure {
-    term: u64,
+    pub term: u64,
     pub inbox: Inbox,
     pub nodes: Nodes,
+    stirred: Stirred,
     over: CancellationToken,
 }
 
@@ -55,6 +58,7 @@ async fn lead(shared: &Shared, term: u64) -> Result<(), WriteError> {
         term,
         inbox: Inbox::default(),
         nodes: Nodes::new(shared.settings.heartbeats, &shared.replica.state()),
+        stirred: Stirred::default(),
         over: CancellationToken::new(),
     });
     shared.replica.tenure.send_replace(Some(tenure.clone()));
@@ -62,6 +66,7 @@ async fn lead(shared: &Shared, term: u64) -> Result<(), WriteError> {
     tracing::info!(term, "leading the cluster");
     tokio::try_join!(
         tenure.decide(shared),
+        tenure.watch_claims(shared),
         tenure.mark_silent_nodes(shared),
         tenure.collect_now_and_then(shared)
     )
@@ -71,6 +76,7 @@ async fn lead(shared: &Shared, term: u64) -> Result<(), WriteError> {
 impl Tenure {
     pub fn hear_of(&self, changes: Changes) {
         self.nodes.hear_of(&changes);
+        self.stirred.hear_of(&changes);
         self.inbox.add_changes(changes);
     }
 

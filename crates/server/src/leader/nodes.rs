@@ -113,7 +113,11 @@ impl Nodes {
     }
 
     /// Has the node open a tunnel, and returns this end of it.
-    pub async fn dial(&self, node: NodeId) -> Result<Stream, Unavailable> {
+    pub async fn dial(
+        &self,
+        node: NodeId,
+        ask: fn(TunnelToken) -> ToNode,
+    ) -> Result<Stream, Unavailable> {
         let unreachable = || Unavailable::NodeNotConnected(node);
         let peer = self.connected.lock().get(&node).cloned().ok_or_else(unreachable)?;
         let bits = NodeId::random().as_u128();
@@ -125,7 +129,7 @@ impl Nodes {
             tunnels.insert(token, arrival);
         }
         let opened = async {
-            peer.outbox.send(ToNode::OpenTunnel(token)).await.ok()?;
+            peer.outbox.send(ask(token)).await.ok()?;
             stream.await.ok()
         };
         timeout(TUNNEL_WAIT, opened).await.ok().flatten().ok_or_else(unreachable)

@@ -1,7 +1,8 @@
 //! An allocation's life: placed, reported on, told to stop, and ended.
 
 use decamp_model::{
-    AllocId, AllocReport, Allocation, ClientStatus, Footprint, JobKey, NodeId, StopReason, Trigger,
+    AllocId, AllocReport, Allocation, ClientStatus, Footprint, JobKey, NodeId, PluginInstance,
+    StopReason, Trigger,
 };
 
 use crate::txn::Txn;
@@ -29,6 +30,7 @@ impl Txn<'_> {
             node_name: node.profile.name.clone(),
             footprint: Footprint::of(group),
             ports: placement.ports,
+            volumes: placement.volumes,
             eval: placement.eval,
             metrics: placement.metrics,
             deployment: placement.deployment,
@@ -41,6 +43,7 @@ impl Txn<'_> {
             status: ClientStatus::Pending,
             tasks: Vec::new(),
             services: Vec::new(),
+            plugins: group.tasks.iter().filter_map(PluginInstance::declared_by).collect(),
             verdict: None,
             create_index: self.index,
             order_index: self.index,
@@ -100,6 +103,12 @@ impl Txn<'_> {
             services: report.services,
             ..Allocation::clone(&old)
         };
+        for probed in report.plugins {
+            let is_it = |it: &&mut PluginInstance| (&it.id, &it.task) == (&probed.id, &probed.task);
+            if let Some(declared) = alloc.plugins.iter_mut().find(is_it) {
+                *declared = probed;
+            }
+        }
         let awaits_verdict = old.verdict.is_none() && old.is_wanted();
         if awaits_verdict && report.verdict.is_some() && report.judged_for == old.deployment {
             alloc.verdict = report.verdict;

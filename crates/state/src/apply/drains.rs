@@ -3,27 +3,12 @@
 use std::collections::BTreeMap;
 
 use decamp_model::{
-    Allocation, Deadline, Drain, DrainOrigin, DrainOutcome, DrainSpec, Eligibility, Index,
-    LastDrain, Node, NodeId, Strategy, Subsystem,
+    Deadline, Drain, DrainOrigin, DrainOutcome, DrainSpec, Eligibility, Index, LastDrain, Node,
+    NodeId, Strategy, Subsystem,
 };
 
+use crate::Refusal;
 use crate::txn::Txn;
-use crate::{Refusal, State};
-
-impl State {
-    /// Whether the allocation belongs to a job that runs on every node.
-    pub fn is_system(&self, alloc: &Allocation) -> bool {
-        self.spec(alloc.spec).is_some_and(|version| version.job.kind.is_system())
-    }
-
-    /// The allocations that must end before a drain of `node` is complete.
-    pub fn departing(&self, node: NodeId, spec: DrainSpec) -> impl Iterator<Item = &Allocation> {
-        let stays = move |alloc: &Allocation| {
-            spec.ignore_system_jobs && alloc.stop.is_none() && self.is_system(alloc)
-        };
-        self.allocs_on(node).map(|alloc| &**alloc).filter(move |a| a.is_live() && !stays(a))
-    }
-}
 
 impl Txn<'_> {
     pub(super) fn set_drain(
@@ -54,9 +39,17 @@ impl Txn<'_> {
             "Node drain strategy updated"
         } else {
             let (id, started_at) = (self.ids.draw(), self.now);
-            let forced_some = false;
-            node.drain =
-                Some(Drain { id, spec, origin, strategy, started_at, force_at, forced_some });
+            let (forced_some, noted) = Default::default();
+            node.drain = Some(Drain {
+                id,
+                spec,
+                origin,
+                strategy,
+                started_at,
+                force_at,
+                forced_some,
+                noted,
+            });
             node.last_drain = Some(LastDrain {
                 id,
                 started_at,
@@ -124,6 +117,20 @@ impl Txn<'_> {
             _ => ("Node drain complete", &[]),
         };
         self.note_with(node, Subsystem::Drain, message, details);
+    }
+
+    pub(super) fn note_once(
+        &mut self,
+        id: NodeId,
+        subject: String,
+        message: &str,
+    ) -> Result<(), Refusal> {
+        let mut node = self.copy_of_node(id)?;
+        if node.drain.as_mut().is_some_and(|drain| drain.noted.insert(subject)) {
+            self.note(&mut node, Subsystem::Drain, message);
+            self.put_node(node);
+        }
+        Ok(())
     }
 
     /// Records that the node's deadline, or force, has stopped something.

@@ -9,6 +9,7 @@ mod namespaces;
 mod nodes;
 mod restore;
 mod steps;
+mod volumes;
 
 use decamp_model::{DEFAULT_NAMESPACE, Namespace};
 
@@ -84,6 +85,10 @@ impl Txn<'_> {
             }
             Command::StopAlloc(alloc) => self.stop_alloc_by_hand(alloc),
             Command::Steer(deployment, steering) => self.steer(deployment, steering),
+            Command::RegisterVolume(spec) => self.register_volume(*spec),
+            Command::DeregisterVolume { volume, force } => self.deregister_volume(&volume, force),
+            Command::DetachVolume { volume, node } => self.force_detach(&volume, node),
+            Command::ReportMounts { node, held } => self.report_mounts(node, &held),
             Command::PutNamespace(namespace) => {
                 self.put_namespace(namespace);
                 Ok(())
@@ -95,6 +100,11 @@ impl Txn<'_> {
             Command::Decide { decision, .. } => match decision {
                 Decision::Step(step) => self.take_step(*step),
                 Decision::FinishDrain { node, epoch } => self.finish_drain(node, epoch),
+                Decision::Note { node, subject, message } => {
+                    self.note_once(node, subject, &message)
+                }
+                Decision::Attach { volume, epoch, node, node_epoch, attachment } => self
+                    .set_attachment(&volume, epoch, (node, node_epoch), attachment.map(|it| *it)),
                 Decision::Collect(garbage) => {
                     self.collect(garbage);
                     Ok(())

@@ -1,6 +1,6 @@
 use std::sync::Arc;
 
-use decamp_model::{DEFAULT_NAMESPACE, JobKey, JobStatus, Name, Namespace};
+use decamp_model::{DEFAULT_NAMESPACE, JobKey, JobStatus, Name, Namespace, VolumeKey};
 
 use crate::txn::Txn;
 use crate::{Key, Refusal};
@@ -26,6 +26,10 @@ impl Txn<'_> {
             .map(|job| job.key.id.clone());
         if let Some(job) = in_use {
             return Err(Refusal::NamespaceInUse { namespace: name.clone(), job });
+        }
+        let first = self.state.volumes(VolumeKey::new(name.clone(), "")..).next();
+        if let Some(volume) = first.filter(|volume| volume.spec.key.namespace == *name) {
+            return Err(Refusal::NamespaceHasVolume(volume.spec.key.clone()));
         }
         self.state.namespaces.remove(name);
         self.touch(Key::Namespaces);

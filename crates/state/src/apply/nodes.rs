@@ -36,6 +36,7 @@ impl Txn<'_> {
             self.welcome_back(&mut node);
         }
         self.change_node(node);
+        self.tell_users(id); // It may have rebooted, and lost its mounts.
         Ok(())
     }
 
@@ -51,6 +52,7 @@ impl Txn<'_> {
             last_drain: None,
             events: Vec::new(),
             epoch: self.index,
+            mounts_epoch: 0,
             create_index: self.index,
             modify_index: self.index,
         };

@@ -1,0 +1,60 @@
+//! What has to leave a draining node.
+
+use decamp_model::{AllocId, Allocation, DrainSpec, Name, NodeId, Volume};
+
+use crate::State;
+
+impl State {
+    /// Whether the allocation belongs to a job that runs on every node.
+    pub fn is_system(&self, alloc: &Allocation) -> bool {
+        self.spec(alloc.spec).is_some_and(|version| version.job.kind.is_system())
+    }
+
+    /// The allocations that must end before a drain of `node` is complete.
+    pub fn departing(&self, node: NodeId, spec: DrainSpec) -> impl Iterator<Item = &Allocation> {
+        self.allocs_on(node)
+            .map(|alloc| &**alloc)
+            .filter(move |it| it.is_live() && !self.stays(it, spec))
+    }
+
+    /// System jobs stay if the drain ignores them, and with them the node plugins that they use.
+    pub fn stays(&self, alloc: &Allocation, spec: DrainSpec) -> bool {
+        let is_spared =
+            |it: &Allocation| spec.ignore_system_jobs && it.is_wanted() && self.is_system(it);
+        let is_used = |plugin: &Name| {
+            self.allocs_on(alloc.node)
+                .any(|it| is_spared(it) && it.volumes.iter().any(|v| v.plugin == *plugin))
+        };
+        let serves_one = || alloc.plugins.iter().any(|it| it.role.serves_node() && is_used(&it.id));
+        is_spared(alloc) || (alloc.is_wanted() && serves_one())
+    }
+
+    /// The claims that must be released before a drain of `node` is complete.
+    pub fn departing_claims(
+        &self,
+        node: NodeId,
+        spec: DrainSpec,
+    ) -> impl Iterator<Item = (&Volume, AllocId)> {
+        let binding = self.attachments_on(node).filter(|(_, attachment)| !attachment.fenced);
+        let claims =
+            binding.flat_map(|(volume, it)| it.claims.keys().map(move |&alloc| (volume, alloc)));
+        claims.filter(move |&(_, id)| self.alloc(id).is_none_or(|alloc| !self.stays(alloc, spec)))
+    }
+
+    /// Whether the node is draining, and has or may yet get a claim that `plugin` must release.
+    pub fn drain_needs(&self, node: NodeId, plugin: &Name) -> bool {
+        let drain =
+            self.node(node).filter(|node| node.is_ready()).and_then(|node| node.drain.as_ref());
+        drain.is_some_and(|drain| {
+            self.departing_claims(node, drain.spec).any(|(volume, _)| volume.spec.plugin == *plugin)
+                || self
+                    .departing(node, drain.spec)
+                    .flat_map(|it| &it.volumes)
+                    .any(|it| it.plugin == *plugin)
+        })
+    }
+
+    pub fn draining_nodes(&self) -> impl Iterator<Item = NodeId> {
+        self.indexes.draining.iter().copied()
+    }
+}
