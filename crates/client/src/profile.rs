@@ -102,6 +102,7 @@ pub fn detect(config: &Config, alloc_dir: &Path) -> Result<NodeProfile, Error> {
         attributes,
         meta: config.meta.clone(),
         drivers: BTreeMap::from([(raw_exec::NAME.to_owned(), driver)]),
+        host_volumes: BTreeMap::new(),
         cores: host.cores.try_into().unwrap_or(u32::MAX),
         total: Footprint {
             cpu_mhz: host.cpu_mhz,

@@ -120,13 +120,8 @@ impl Server {
 
     /// A stream on which the node serves its own routes. For the leader only.
     pub async fn dial_node(&self, node: NodeId) -> Result<Stream, Unavailable> {
-        self.shared
-            .replica
-            .tenure()
-            .ok_or(Unavailable::NoLeader)?
-            .nodes
-            .dial(node, decamp_protocol::ToNode::OpenTunnel)
-            .await
+        let tenure = self.shared.replica.tenure().ok_or(Unavailable::NoLeader)?;
+        tenure.nodes.dial(node, decamp_protocol::ToNode::OpenTunnel).await
     }
 
     /// Has one instance of a plugin carry out an operator's request. For the leader only.

@@ -268,6 +268,7 @@ impl Run {
             status,
             tasks: [("main".into(), TaskState { phase, started_at, ..Default::default() })].into(),
             services: Vec::new(),
+            plugins: Vec::new(),
             verdict: self.verdict,
             judged_for: self.order.deployment,
         }

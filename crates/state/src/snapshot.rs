@@ -50,6 +50,7 @@ impl State {
             ("Allocations", self.allocs.len()),
             ("Evaluations", self.evals.len()),
             ("Deployments", self.deployments.len()),
+            ("Volumes", self.volumes.len()),
         ]
     }
 

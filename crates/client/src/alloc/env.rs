@@ -243,6 +243,7 @@ pub(super) mod tests {
             group: "g".into(),
             slot: 2,
             ports: vec![port],
+            volumes: Vec::new(),
             deployment: None,
             canary,
             intent: Intent::Run,

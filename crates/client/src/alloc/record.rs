@@ -321,6 +321,7 @@ impl Record {
             status: self.status(assignment),
             tasks: self.tasks.iter().map(|task| (task.name.clone(), task.state.clone())).collect(),
             services,
+            plugins: Vec::new(),
             verdict: self.verdict,
             judged_for: self.judged_for,
         }

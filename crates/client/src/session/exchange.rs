@@ -92,6 +92,7 @@ impl Session {
             session: decamp_protocol::Session { start: self.identity.starts, stream: self.streams },
             profile: facts.profile.clone(),
             leaving: self.uplink.leaving.borrow().is_some(),
+            mounts: Vec::new(),
         };
         exchange.send(ToServer::Hello(Box::new(hello))).await?;
         let answer = timeout(PATIENCE, exchange.receiver.recv()).await;
@@ -174,6 +175,7 @@ impl Session {
                 }
             }
             ToNode::Drained => self.uplink.drained.cancel(),
+            ToNode::OpenPluginCall(_) => return Err(Parting::Misbehaved("called a plugin")),
             ToNode::OpenTunnel(token) => {
                 let (uplink, connection) = (self.uplink.clone(), exchange.connection.clone());
                 self.node.spawn(async move {

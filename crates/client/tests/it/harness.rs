@@ -60,7 +60,7 @@ impl Server {
         let (mut sender, mut receiver) = decamp_link::framed(self.accept(Purpose::Node).await);
         let Some(ToServer::Hello(hello)) = receiver.recv().await.unwrap() else { panic!() };
         let pulse = Pulse { interval: decamp_model::Duration::from_hours(1), servers };
-        let welcome = Welcome { version: 1, cluster: ClusterId::MAX, pulse };
+        let welcome = Welcome { version: 1, cluster: ClusterId::MAX, term: 1, pulse };
         sender.send(&ToNode::Welcome(welcome)).await.unwrap();
         Line { hello, sender, receiver }
     }
@@ -114,6 +114,7 @@ pub fn orders(version: &Arc<JobVersion>, ids: &[AllocId], intent: Intent) -> Ord
         group: "g".into(),
         slot: 0,
         ports: Vec::new(),
+        volumes: Vec::new(),
         deployment: None,
         canary: false,
         intent,

@@ -1,8 +1,8 @@
 //! The drainer: which allocations may leave their draining nodes now, and what the rest wait on.
 //!
-//! A drain moves services, lets batch work end, and then stops system jobs and plugins. It decides for one job
-//! at a time and across all draining nodes, because a group has one budget wherever it runs. The
-//! scheduler turns its evictions into one step with their replacements.
+//! A drain moves services, lets batch work end, and then stops system jobs and plugins. It decides
+//! for one job at a time and across all draining nodes, because a group has one budget wherever it
+//! runs. The scheduler turns its evictions into one step with their replacements.
 //!
 //! Invariant: a drain is complete only when the machine is safe to power off.
 

@@ -16,7 +16,7 @@ use tokio::sync::Notify;
 use tokio::time::timeout;
 
 use super::Tenure;
-use crate::{Shared, WriteError, now};
+use crate::{Shared, WriteError};
 
 /// Longer than a node waits for its plugin, so that the node's answer comes first.
 const CALL_WAIT: Duration = Duration::from_secs(150);
@@ -69,7 +69,7 @@ impl Tenure {
         let watch = shared.replica.watch(&keys);
         loop {
             let state = shared.replica.state();
-            let now = now(&state);
+            let now = shared.now(&state);
             let next = volumes::next(&state, &key, self.term, now);
             drop(state);
             let decision = match next {
@@ -98,7 +98,7 @@ impl Tenure {
             tracing::warn!(node = %errand.about, call = errand.verb.rpc(), %fault, "a plugin call failed");
         }
         let state = shared.replica.state();
-        Ok(volumes::conclude(&state, errand, &answer, now(&state)))
+        Ok(volumes::conclude(&state, errand, &answer, shared.now(&state)))
     }
 
     pub async fn call_plugin(&self, node: NodeId, call: &PluginCall) -> PluginAnswer {

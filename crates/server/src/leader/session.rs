@@ -10,7 +10,7 @@ use std::time::Duration;
 
 use decamp_link::{Receiver, Sender, Stream, framed};
 use decamp_model::{
-    DrainOrigin, DrainSpec, Eligibility, LiveHealth, NodeId, NodeProfile, SecretDigest,
+    DrainOrigin, DrainSpec, Eligibility, HeldVolume, LiveHealth, NodeId, NodeProfile, SecretDigest,
 };
 use decamp_protocol::{Hello, Pulse, ToNode, ToServer, Update, VERSIONS, Welcome, common_version};
 use decamp_state::{Command, Key};
@@ -76,7 +76,8 @@ async fn converse(
     let mut identity = Identity { secret, profile: hello.profile, leaving };
     let pulse = session.pulse();
     session.register(&identity).await?;
-    sender.send(&ToNode::Welcome(Welcome { version, cluster, pulse })).await?;
+    session.report_mounts(hello.mounts).await?;
+    sender.send(&ToNode::Welcome(Welcome { version, cluster, term: tenure.term, pulse })).await?;
 
     let requests = Requests::default();
     tokio::select! {
@@ -223,6 +224,15 @@ impl Session<'_> {
                 .writer
                 .write(&Command::RegisterNode { node, secret, profile, leaving })
                 .await?;
+        }
+        Ok(())
+    }
+
+    /// After a restore, no claim is granted until every node has said what it has mounted.
+    async fn report_mounts(&self, held: Vec<HeldVolume>) -> Result<(), WriteError> {
+        let (node, state) = (self.node, self.shared.replica.state());
+        if state.node(node).is_some_and(|it| it.mounts_epoch != state.epoch()) {
+            self.shared.writer.write(&Command::ReportMounts { node, held }).await?;
         }
         Ok(())
     }

@@ -19,7 +19,7 @@ pub(crate) fn check_explanations(state: &State, health: &HealthTable, now: Times
             let (name, kind) = (alloc.name(), kind(state, &alloc));
             let is_true = match waiting_on {
                 _ if alloc.stop.is_some() => waiting_on == WaitingOn::Stopping,
-                WaitingOn::Stopping => false,
+                WaitingOn::Stopping | WaitingOn::VolumeRelease => false,
                 WaitingOn::OtherAllocations => kind == JobKind::System,
                 _ if drain.force_at.is_some_and(|deadline| deadline <= now) => false,
                 WaitingOn::Batch => kind.is_batch(),

@@ -96,6 +96,7 @@ impl Fixture {
             slot: 0,
             node: node(on),
             ports: Vec::new(),
+            volumes: Vec::new(),
             eval: EvalId::MIN,
             metrics: Default::default(),
             deployment: None,

@@ -182,6 +182,7 @@ impl Dice<'_> {
             status: self.pick(&[Pending, Running, Running, Finished, Stopped, Failed, Lost]),
             tasks: self.some(|d| (d.group(), Default::default())),
             services: self.some(|d| ServiceInstance { name: d.group(), ..Default::default() }),
+            plugins: Vec::new(),
             verdict: self.maybe(|d| Verdict { healthy: d.flag(), at: d.time() }),
             judged_for: self.maybe(Self::deployment),
         }
@@ -282,6 +283,7 @@ impl Dice<'_> {
             slot: self.count(),
             node: self.node(),
             ports: self.some(|d| port(d.pick(&[0, u16::MAX]))),
+            volumes: Vec::new(),
             eval: self.eval(),
             metrics: Default::default(),
             deployment: self.maybe(Self::deployment),

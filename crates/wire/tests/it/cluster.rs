@@ -70,6 +70,7 @@ impl Cluster {
             slot: 3,
             node: self.node,
             ports: Vec::new(),
+            volumes: Vec::new(),
             eval,
             metrics: Default::default(),
             deployment: None,

@@ -41,6 +41,7 @@ impl Story {
             group: "".into(),
             slot: 0,
             ports: Vec::new(),
+            volumes: Vec::new(),
             deployment: Some(DeploymentId::MIN),
             canary: false,
             intent,
