@@ -18,6 +18,7 @@ use tokio_util::task::TaskTracker;
 
 use crate::alloc::{AllocDir, Assignment, NodeFacts, Record, Stored};
 use crate::clock::{Clock, Moment};
+use crate::csi::Csi;
 use crate::error::at;
 use crate::node::{Lane, Node};
 use crate::session::{Session, Uplink};
@@ -62,6 +63,7 @@ impl Client {
                 profile,
                 inherited,
             })),
+            csi: Csi::open(&config)?,
             config,
             clock: Clock::resume(latest),
             store,

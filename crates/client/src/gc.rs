@@ -60,8 +60,8 @@ pub fn select(node: &Node, wanted: impl Fn(&Entry) -> bool) -> Vec<AllocId> {
 
 /// Deletes the directory of an allocation that has ended. The record of its end stays.
 pub async fn collect(node: &Node, id: AllocId) -> io::Result<()> {
-    let dir = node.dir(id);
-    node.chores.run(move || dir.remove()).await?;
+    let (dir, sockets) = (node.dir(id), node.csi.paths.clone());
+    node.chores.run(move || dir.remove().and_then(|()| sockets.forget(id))).await?;
     if let Some(entry) = node.table.lock().entries.get_mut(&id) {
         entry.has_files = false;
         entry.shrink();

@@ -13,6 +13,7 @@ mod check;
 mod client;
 mod clock;
 mod config;
+mod csi;
 mod error;
 mod gc;
 mod logs;

@@ -12,6 +12,7 @@ use tokio_util::task::TaskTracker;
 use crate::Config;
 use crate::alloc::{AllocDir, NodeFacts};
 use crate::clock::Clock;
+use crate::csi::Csi;
 use crate::store::Store;
 use crate::table::Table;
 
@@ -21,13 +22,14 @@ pub struct Node {
     pub facts: watch::Sender<Arc<NodeFacts>>,
     pub clock: Clock,
     pub store: Store,
+    pub csi: Csi,
     pub spawner: Spawner,
     pub table: Mutex<Table>,
     /// The table has something to tell the servers.
     pub news: Notify,
     /// The table may have something to collect.
     pub garbage: Notify,
-    /// Wakes all who wait, whenever an allocation ends.
+    /// Wakes all who wait, whenever an allocation ends or falls idle.
     pub ended: Notify,
     /// For making directories, which is quick and which tasks wait for.
     pub setup: Lane,

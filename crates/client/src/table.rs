@@ -32,6 +32,8 @@ pub struct Entry {
     /// The servers have forgotten it.
     pub removed: bool,
     pub has_files: bool,
+    /// It waits for a volume, and none of its tasks runs.
+    pub is_idle: bool,
 }
 
 impl Entry {
@@ -45,6 +47,15 @@ impl Entry {
 
     pub fn ended_at(&self) -> Option<Timestamp> {
         self.report.tasks.values().filter_map(|task| task.finished_at).max()
+    }
+
+    /// Nothing once it has ended.
+    pub fn assignment(&self) -> Option<Assignment> {
+        Some(self.runner.as_ref()?.borrow().assignment.clone())
+    }
+
+    pub fn set_unmounting(&self, unmounting: bool) {
+        self.direct(|directive| directive.unmounting = unmounting);
     }
 
     fn direct(&self, change: impl FnOnce(&mut Directive)) {
@@ -99,7 +110,7 @@ impl Table {
     ) {
         let (id, confirmed) = (assignment.order.id, left.is_none());
         let (sender, receiver) =
-            watch::channel(Directive { assignment, confirmed, acknowledged: 0 });
+            watch::channel(Directive { assignment, confirmed, unmounting: false, acknowledged: 0 });
         let (record, rebooted) = left.unzip();
         let runner = Runner::new(node.clone(), receiver, record);
         node.spawn(runner.run(rebooted == Some(true)));
@@ -215,6 +226,15 @@ impl Table {
 }
 
 impl Node {
+    pub fn set_idle(&self, id: AllocId, is_idle: bool) {
+        if let Some(entry) = self.table.lock().entries.get_mut(&id)
+            && !std::mem::replace(&mut entry.is_idle, is_idle)
+            && is_idle
+        {
+            self.ended.notify_waiters();
+        }
+    }
+
     /// Takes a runner's news, and returns the number of its latest report.
     pub fn publish(
         &self,

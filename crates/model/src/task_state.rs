@@ -57,6 +57,8 @@ pub enum TaskEventKind {
     Terminated {
         exit_code: i32,
         signal: i32,
+        #[serde(default)]
+        oom_killed: bool,
     },
     Restarting,
     RestartSignaled,
@@ -70,4 +72,8 @@ pub enum TaskEventKind {
     AllocUnhealthy,
     /// It waits for the tasks of the allocation that it replaces to end.
     WaitingForPredecessor,
+    /// It waits for a CSI volume to be mounted.
+    WaitingForVolume,
+    PluginHealthy,
+    PluginUnhealthy,
 }

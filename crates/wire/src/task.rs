@@ -3,7 +3,7 @@
 use decamp_model::{TaskEvent, TaskEventKind, TaskPhase, TaskState};
 use serde::Serialize;
 
-use crate::encode::{List, Map, Text, rfc3339};
+use crate::encode::{List, Map, rfc3339};
 
 pub(crate) fn state(task: &TaskState) -> impl Serialize {
     object! {
@@ -23,18 +23,23 @@ pub(crate) fn state(task: &TaskState) -> impl Serialize {
 
 fn event(event: &TaskEvent) -> impl Serialize {
     let exit = match event.kind {
-        TaskEventKind::Terminated { exit_code, signal } => Some((exit_code, signal)),
+        TaskEventKind::Terminated { exit_code, signal, oom_killed } => {
+            Some((exit_code, signal, oom_killed))
+        }
         _ => None,
     };
-    let (exit_code, signal) = exit.unwrap_or_default();
-    let details =
-        exit.into_iter().flat_map(|(code, signal)| [("exit_code", code), ("signal", signal)]);
+    let (exit_code, signal, _) = exit.unwrap_or_default();
+    let details = exit.into_iter().flat_map(|(code, signal, oom_killed)| {
+        let numbers = [("exit_code", code), ("signal", signal)].map(|(k, v)| (k, v.to_string()));
+        let cause = oom_killed.then(|| ("exit_message", "OOM Killed".to_owned()));
+        numbers.into_iter().chain([("oom_killed", oom_killed.to_string())]).chain(cause)
+    });
     object! {
         Type: kind_name(event.kind),
         Time: event.at,
         DisplayMessage: &event.message,
         Message: &event.message,
-        Details: Map(details.map(|(name, number)| (name, Text(number)))),
+        Details: Map(details),
         FailsTask: event.fails_task,
         ExitCode: exit_code,
         Signal: signal,
@@ -61,5 +66,8 @@ fn kind_name(kind: TaskEventKind) -> &'static str {
         TaskEventKind::MainDead => "Main Tasks Dead",
         TaskEventKind::AllocUnhealthy => "Alloc Unhealthy",
         TaskEventKind::WaitingForPredecessor => "Waiting for previous allocation",
+        TaskEventKind::WaitingForVolume => "Waiting for volume",
+        TaskEventKind::PluginHealthy => "Plugin became healthy",
+        TaskEventKind::PluginUnhealthy => "Plugin became unhealthy",
     }
 }

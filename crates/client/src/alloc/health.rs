@@ -119,6 +119,11 @@ impl Tracker {
         is_new
     }
 
+    /// The allocation is not meant to run. Its deadline starts afresh when it is again.
+    pub fn suspend(&mut self) {
+        (self.watched_since, self.healthy_since, self.passing_since) = (None, None, None);
+    }
+
     /// Call it at every change and at `wake_at`, from the time that the allocation is meant to
     /// run until it is told to stop.
     pub fn observe(&mut self, rules: &Rules, seen: Observation, now: Moment) -> Assessment {

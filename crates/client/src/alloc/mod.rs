@@ -45,7 +45,7 @@ impl Assignment {
         &self.version.job
     }
 
-    fn group(&self) -> &Group {
+    pub fn group(&self) -> &Group {
         &self.job().groups[self.group]
     }
 }
@@ -56,6 +56,8 @@ pub struct Directive {
     pub assignment: Assignment,
     /// False while the assignment may be stale. No task starts then.
     pub confirmed: bool,
+    /// The leader waits to unmount one of its volumes.
+    pub unmounting: bool,
     /// The latest of its reports that the servers have committed.
     pub acknowledged: u64,
 }

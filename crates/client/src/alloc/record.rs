@@ -1,11 +1,13 @@
 //! An allocation's whole state, and what to do next. Nothing here reads a clock or does I/O.
 
+mod storage;
+
 use std::borrow::Cow;
 
 use decamp_model::job::Task;
 use decamp_model::{
-    AllocReport, ClientStatus, DeploymentId, Duration, LiveHealth, ServiceInstance, TaskEventKind,
-    Verdict,
+    AllocReport, ClientStatus, DeploymentId, Duration, LiveHealth, PluginInstance, ServiceInstance,
+    TaskEventKind, Verdict,
 };
 use decamp_protocol::{Intent, Order};
 use serde::{Deserialize, Serialize};
@@ -43,6 +45,12 @@ pub struct Record {
     tracker: Tracker,
     verdict: Option<Verdict>,
     judged_for: Option<DeploymentId>,
+    /// The plugins among its tasks that have been ruled on.
+    #[serde(default)]
+    plugins: Vec<PluginInstance>,
+    /// The reasons for its present wait that its tasks have been told, newest first.
+    #[serde(default)]
+    explained: Vec<String>,
 }
 
 /// What the decisions need to know, beside the record and its assignment.
@@ -51,6 +59,8 @@ pub struct Circumstances {
     pub confirmed: bool,
     /// The servers have none of its services in their catalog.
     pub deregistered: bool,
+    /// The leader waits to unmount one of its volumes.
+    pub unmounting: bool,
     pub max_kill_timeout: Duration,
 }
 
@@ -83,13 +93,9 @@ impl Record {
             tracker: Tracker::default(),
             verdict: None,
             judged_for: None,
+            plugins: Vec::new(),
+            explained: Vec::new(),
         };
-        if record.order.intent == Intent::Prepare {
-            for task in &mut record.tasks {
-                let message = "Waiting for the allocation that this one replaces to stop";
-                task.note(TaskEventKind::WaitingForPredecessor, message, now);
-            }
-        }
         record.follow(&assignment.order);
         record
     }
@@ -177,7 +183,10 @@ impl Record {
         let is_ending = self.ending.is_some();
         if is_ending {
             self.cancel_waiting_tasks(assignment, now);
+        } else if given.unmounting && self.order.intent == Intent::Prepare {
+            self.make_way(assignment, now);
         }
+        self.explain_waiting(now);
         let may_signal = self.group_delay_is_over(assignment, given, &mut steps, now);
         let may_launch = given.confirmed && self.order.intent != Intent::Prepare;
         let members = self.members(assignment);
@@ -202,6 +211,7 @@ impl Record {
                 _ => {}
             }
         }
+        self.withdraw_plugins(now);
         steps
     }
 
@@ -230,13 +240,15 @@ impl Record {
         }
     }
 
-    /// Poststop tasks are spared, unless nothing has run that they could clean up after.
+    /// Poststop tasks are spared, unless nothing has run that they could clean up after, or a
+    /// volume is gone that they would expect.
     fn cancel_waiting_tasks(&mut self, assignment: &Assignment, now: Now) {
         let nothing_ran = self.tasks.iter().all(|task| task.run == 0);
+        let spares = !nothing_ran && self.order.volumes.iter().all(|used| used.mounted);
         let members = self.members(assignment);
         for (task, member) in self.tasks.iter_mut().zip(members) {
             let is_waiting = matches!(task.stage, Stage::Waiting { .. });
-            if is_waiting && (member.role != Role::Poststop || nothing_ran) {
+            if is_waiting && (member.role != Role::Poststop || !spares) {
                 task.note(TaskEventKind::Killed, "Task stopped while it waited to start", now);
                 task.finish(Outcome::Interrupted, now.wall);
             }
@@ -291,8 +303,10 @@ impl Record {
             return (None, None);
         };
         if self.is_told_to_stop() || self.order.intent == Intent::Prepare {
+            self.tracker.suspend();
             return (Some(LiveHealth::Failing), None);
         }
+        let checks = checks.min(self.plugins_condition(assignment));
         let failed = self.tasks.iter().any(|task| task.state.failed);
         let seen = Observation { tasks: self.condition(assignment), checks, failed };
         let assessment = self.tracker.observe(&rules, seen, now.moment);
@@ -321,7 +335,7 @@ impl Record {
             status: self.status(assignment),
             tasks: self.tasks.iter().map(|task| (task.name.clone(), task.state.clone())).collect(),
             services,
-            plugins: Vec::new(),
+            plugins: self.plugins.clone(),
             verdict: self.verdict,
             judged_for: self.judged_for,
         }

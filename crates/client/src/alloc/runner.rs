@@ -4,11 +4,13 @@
 //! at any point finds the process again and never starts a second one.
 
 use std::borrow::Cow;
+use std::collections::BTreeMap;
 use std::io;
 use std::sync::Arc;
 
+use decamp_csi::Plugin;
 use decamp_drivers::{Recovered, Signal, Task as Process};
-use decamp_model::{AllocId, AllocReport, Duration, JobVersion, LiveHealth};
+use decamp_model::{AllocId, AllocReport, Duration, JobVersion, LiveHealth, PluginInstance};
 use decamp_protocol::Intent;
 use futures_util::future::BoxFuture;
 use futures_util::stream::FuturesUnordered;
@@ -24,6 +26,7 @@ use super::task::{End, Misfire, Now, Stage};
 use super::{AllocDir, Assignment, Directive, launch};
 use crate::check::Finding;
 use crate::clock::{Moment, wall};
+use crate::csi::{self, Supervisor};
 use crate::node::Node;
 use crate::store::remove_tree;
 
@@ -36,6 +39,8 @@ enum Event {
     Started(usize, Process),
     RunEnded(usize, End),
     Probed(Ticket, Finding),
+    /// With the task's position and its run.
+    PluginProbed(usize, u32, Box<csi::Finding>),
 }
 
 /// What the table was last told.
@@ -60,6 +65,8 @@ pub struct Runner {
     checks: Checks,
     /// By the task's position in the record.
     processes: Vec<Option<Arc<Process>>>,
+    /// For the plugins among them, likewise.
+    supervisors: BTreeMap<usize, Supervisor>,
     pending: FuturesUnordered<BoxFuture<'static, Option<Event>>>,
     /// The runs that have ended since the record was last stored.
     spent: Vec<usize>,
@@ -78,6 +85,7 @@ impl Runner {
         Self {
             offers: offers(&node, &assignment),
             processes: vec![None; record.tasks.len()],
+            supervisors: BTreeMap::new(),
             published: Published::default(),
             checks: Checks::default(),
             pending: FuturesUnordered::new(),
@@ -161,6 +169,10 @@ impl Runner {
                 if !Role::of(self.record.spec(&self.assignment, task)).is_one_shot() {
                     self.checks.forget_group();
                 }
+                if let Some(block) = &self.record.spec(&self.assignment, task).csi_plugin {
+                    let is_healthy = self.record.plugin_is_healthy(task);
+                    self.supervisors.insert(task, Supervisor::new(block, is_healthy, now.moment));
+                }
                 let process = Arc::new(process);
                 self.set_process(task, Some(process.clone()));
                 self.begin(async move {
@@ -169,6 +181,7 @@ impl Runner {
             }
             Some(Event::RunEnded(task, end)) => {
                 self.set_process(task, None);
+                self.supervisors.remove(&task);
                 self.spent.push(task);
                 self.record.run_ended(&self.assignment, task, end, now);
             }
@@ -176,6 +189,13 @@ impl Runner {
                 if let Some(check) = self.checks.note(ticket, finding, now.moment) {
                     let check = (check.name.as_str(), check.task.as_deref());
                     self.record.restart_for_check(&self.assignment, check, now);
+                }
+            }
+            Some(Event::PluginProbed(task, run, finding)) => {
+                let is_current = self.record.tasks[task].run == run;
+                let supervisor = self.supervisors.get_mut(&task).filter(|_| is_current);
+                if let Some(ruling) = supervisor.and_then(|it| it.note(*finding, now.moment)) {
+                    self.record.rule_on_plugin(&self.assignment, task, ruling, now);
                 }
             }
             None => {}
@@ -215,6 +235,9 @@ impl Runner {
             Err(error) => tracing::error!(alloc = %self.id(), "cannot store its state: {error}"),
         }
         let report_due = self.publish(report, health, now.moment);
+        if !self.record.order.volumes.is_empty() {
+            self.node.set_idle(self.id(), self.record.is_idle());
+        }
 
         for task in steps.launch {
             match &stored {
@@ -231,11 +254,34 @@ impl Runner {
                 Some(Event::Probed(ticket, check.probe.run(&check.address, check.timeout).await))
             });
         }
-        [steps.wake_at, health_due, report_due, self.checks.wake_at()].into_iter().flatten().min()
+        let probe_due = self.probe_plugins(now.moment);
+        let due = [steps.wake_at, health_due, report_due, self.checks.wake_at(), probe_due];
+        due.into_iter().flatten().min()
+    }
+
+    /// Sends the probes that are due, and returns when the next one is.
+    fn probe_plugins(&mut self, now: Moment) -> Option<Moment> {
+        for (&at, supervisor) in &mut self.supervisors {
+            if !supervisor.take_due(now) {
+                continue;
+            }
+            let (spec, run) = (self.record.spec(&self.assignment, at), self.record.tasks[at].run);
+            let plugin = Plugin::at(self.node.csi.paths.socket(self.record.order.id, &spec.name));
+            let undescribed =
+                PluginInstance::declared_by(spec).filter(|_| supervisor.needs_description());
+            self.pending.push(Box::pin(async move {
+                let finding = match undescribed {
+                    Some(declared) => plugin.examine(declared).await.map(Some),
+                    None => plugin.probe().await.map(|()| None),
+                };
+                Some(Event::PluginProbed(at, run, Box::new(finding)))
+            }));
+        }
+        self.supervisors.values().filter_map(Supervisor::wake_at).min()
     }
 
     fn read_directive(&mut self) -> Circumstances {
-        let Directive { assignment, confirmed, acknowledged } =
+        let Directive { assignment, confirmed, unmounting, acknowledged } =
             self.directives.borrow_and_update().clone();
         if assignment.order != self.assignment.order {
             if self.record.fits(&assignment) {
@@ -250,6 +296,7 @@ impl Runner {
         let Published { report, catalog_revision, .. } = &self.published;
         Circumstances {
             confirmed,
+            unmounting,
             deregistered: report.services.is_empty() && *catalog_revision <= acknowledged,
             max_kill_timeout: self.node.config.max_kill_timeout,
         }

@@ -6,12 +6,13 @@ use std::sync::Arc;
 
 use decamp_link::{Connection, Purpose, Receiver, Sender};
 use decamp_model::{AllocId, JobVersion, SpecId};
-use decamp_protocol::{Hello, Orders, Pulse, ToNode, ToServer, VERSIONS, Welcome};
+use decamp_protocol::{Hello, Orders, Pulse, ToNode, ToServer, TunnelToken, VERSIONS, Welcome};
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep_until, timeout};
 
-use super::{PATIENCE, Parting, Session};
+use super::{PATIENCE, Parting, Session, tunnel};
 use crate::alloc::{Assignment, NodeFacts};
+use crate::csi::{self, Authority};
 use crate::table::Receipt;
 
 /// What lasts only as long as the stream.
@@ -26,6 +27,10 @@ struct Exchange {
     heartbeat_is_out: bool,
     unanswered: Option<Receipt>,
     has_complete_orders: bool,
+    /// The leader's Raft term.
+    term: u64,
+    /// Plugin calls wait for the first orders, which tell the leader's epoch.
+    calls: Vec<TunnelToken>,
     /// The versions that the server need not send again, with the allocations that name them.
     named: HashMap<AllocId, SpecId>,
     versions: HashMap<SpecId, Arc<JobVersion>>,
@@ -59,6 +64,8 @@ impl Session {
             heartbeat_is_out: false,
             unanswered: None,
             has_complete_orders: false,
+            term: 0,
+            calls: Vec::new(),
             named: HashMap::new(),
             versions: HashMap::new(),
         };
@@ -67,6 +74,7 @@ impl Session {
         self.uplink.welcomed.send_replace(true);
         tracing::info!(node = %self.identity.node, server, "connected to the servers");
         self.complaints.clear();
+        exchange.term = welcome.term;
         exchange.pace(&welcome.pulse);
         self.learn(welcome.pulse);
 
@@ -92,7 +100,7 @@ impl Session {
             session: decamp_protocol::Session { start: self.identity.starts, stream: self.streams },
             profile: facts.profile.clone(),
             leaving: self.uplink.leaving.borrow().is_some(),
-            mounts: Vec::new(),
+            mounts: self.node.csi.held(),
         };
         exchange.send(ToServer::Hello(Box::new(hello))).await?;
         let answer = timeout(PATIENCE, exchange.receiver.recv()).await;
@@ -175,7 +183,7 @@ impl Session {
                 }
             }
             ToNode::Drained => self.uplink.drained.cancel(),
-            ToNode::OpenPluginCall(_) => return Err(Parting::Misbehaved("called a plugin")),
+            ToNode::OpenPluginCall(token) => exchange.calls.push(token),
             ToNode::OpenTunnel(token) => {
                 let (uplink, connection) = (self.uplink.clone(), exchange.connection.clone());
                 self.node.spawn(async move {
@@ -185,7 +193,22 @@ impl Session {
                 });
             }
         }
+        if exchange.has_complete_orders {
+            exchange.calls.drain(..).for_each(|token| self.take_call(&exchange.connection, token));
+        }
         Ok(())
+    }
+
+    fn take_call(&self, connection: &Connection, token: TunnelToken) {
+        let (node, connection) = (self.node.clone(), connection.clone());
+        let epoch = self.contact.followed.epoch;
+        self.node.spawn(async move {
+            let exchange =
+                async { csi::answer(node, tunnel(&connection, token).await?, epoch).await };
+            if let Err(error) = exchange.await {
+                tracing::warn!("cannot answer the leader's call to a plugin: {error}");
+            }
+        });
     }
 
     fn follow(&mut self, exchange: &mut Exchange, orders: Orders) -> Result<(), Parting> {
@@ -225,7 +248,10 @@ impl Session {
         let needed: HashSet<_> = exchange.named.values().collect();
         exchange.versions.retain(|id, _| needed.contains(id));
         self.node.garbage.notify_one();
-        self.contact.followed = stamp;
+        let known = Authority { epoch: self.contact.followed.epoch, term: self.contact.term };
+        let newest = known.max(Authority { epoch: stamp.epoch, term: exchange.term });
+        self.node.csi.obey(newest);
+        (self.contact.followed, self.contact.term) = (stamp, newest.term);
         self.store_contact();
         Ok(())
     }

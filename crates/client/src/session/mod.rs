@@ -81,10 +81,15 @@ impl Uplink {
     }
 
     async fn open_tunnel(&self, connection: Connection, token: TunnelToken) -> io::Result<()> {
-        let mut stream = connection.open(Purpose::Tunnel)?;
-        decamp_link::write_frame(&mut stream, &token).await?;
+        let stream = tunnel(&connection, token).await?;
         self.opened_tunnels.try_send(stream).map_err(|_| io::Error::other("too many are waiting"))
     }
+}
+
+async fn tunnel(connection: &Connection, token: TunnelToken) -> io::Result<Stream> {
+    let mut stream = connection.open(Purpose::Tunnel)?;
+    decamp_link::write_frame(&mut stream, &token).await?;
+    Ok(stream)
 }
 
 /// Why a stream is over.

@@ -5,6 +5,7 @@
 //! identity       who this node is
 //! contact        the servers that it knows, and the last orders that it followed
 //! allocs/<id>    one allocation, until the servers forget it
+//! csi/           plugins' sockets, and the volumes that they mount
 //! specs/<id>     one job version, while a live allocation uses it
 //! runs/<run>/    one run of a task: its shim's socket and exit file
 //! ```
@@ -42,6 +43,9 @@ pub struct Identity {
 pub struct Contact {
     pub servers: Vec<String>,
     pub followed: Stamp,
+    /// The newest Raft term that it has seen in the epoch of those orders.
+    #[serde(default)]
+    pub term: u64,
 }
 
 pub struct Store {

@@ -5,7 +5,7 @@ use decamp_drivers::Exit;
 use decamp_model::job::{
     Group, Hook, Job, JobKind, Lifecycle, MigrateStrategy, RestartMode, UpdateStrategy,
 };
-use decamp_model::{AllocId, JobVersion, SpecId, Timestamp};
+use decamp_model::{AllocId, JobVersion, SpecId, Timestamp, Usage, VolumeKey, VolumeUse};
 
 use super::*;
 use crate::clock::second;
@@ -48,7 +48,12 @@ impl Story {
         };
         let assignment = Assignment::new(order, Arc::new(version)).unwrap();
         let max_kill_timeout = Duration::from_secs(3);
-        let given = Circumstances { confirmed: true, deregistered: false, max_kill_timeout };
+        let given = Circumstances {
+            confirmed: true,
+            deregistered: false,
+            unmounting: false,
+            max_kill_timeout,
+        };
         Self { record: Record::new(&assignment, at(0)), assignment, given }
     }
 
@@ -69,14 +74,33 @@ impl Story {
     /// The task exits at `ended`, which the agent hears of at `heard`.
     fn exit(&mut self, task: usize, code: i32, (ended, heard): (u64, i64)) -> Steps {
         let finished_at = UNIX_EPOCH + std::time::Duration::from_secs(ended);
-        let exit =
-            Exit { code, signal: None, shim_lost: false, started_at: UNIX_EPOCH, finished_at };
+        let exit = Exit {
+            code,
+            signal: None,
+            shim_lost: false,
+            oom_killed: false,
+            started_at: UNIX_EPOCH,
+            finished_at,
+        };
         self.record.run_ended(&self.assignment, task, End::Exited(exit), at(heard));
         self.step(heard)
     }
 
     fn tell(&mut self, intent: Intent) {
         self.record.follow(&Order { intent, ..self.record.order.clone() });
+    }
+
+    /// Orders it to run with a volume, or to wait for that volume.
+    fn tell_of_volume(&mut self, mounted: bool, error: Option<&str>) {
+        self.record.order.volumes = vec![VolumeUse {
+            label: "data".into(),
+            volume: VolumeKey::new("default", "db"),
+            plugin: "ebs".into(),
+            usage: Usage::default(),
+            mounted,
+            error: error.map(String::from),
+        }];
+        self.tell(if mounted { Intent::Run } else { Intent::Prepare });
     }
 
     fn status(&self) -> ClientStatus {
@@ -134,6 +158,37 @@ fn one_that_only_prepares_starts_nothing_has_no_deadline_and_stops_at_once() {
     story.tell(Intent::Stop);
     assert_eq!(story.step(9999), Steps::default());
     assert_eq!((story.status(), story.record.verdict), (ClientStatus::Stopped, None));
+}
+
+#[test]
+fn each_reason_to_wait_for_a_volume_is_told_once() {
+    let mut story = Story::new(JobKind::Service, Intent::Prepare, group([task("main", None)]));
+    for error in [None, Some("busy"), Some("busy"), None, Some("on fire"), Some("busy")] {
+        story.tell_of_volume(false, error);
+        story.step(0);
+    }
+    let told: Vec<_> = story.record.tasks[0].state.events.iter().map(|it| &it.message).collect();
+    let reasons = [
+        "Waiting for volume db to be free and mounted",
+        "Volume db is not mounted yet: busy",
+        "Volume db is not mounted yet: on fire",
+    ];
+    assert_eq!(told[1..], reasons);
+}
+
+#[test]
+fn tasks_make_way_for_an_unmount_and_their_deadline_waits_for_the_new_mount() {
+    let mut story = Story::running(JobKind::Service, group([task("main", None)]));
+    story.tell_of_volume(false, None);
+    assert_eq!(story.step(1).signal, NOTHING);
+    story.given.unmounting = true;
+    assert_eq!(story.step(2).signal, [0]);
+    assert!(!story.record.is_idle());
+    story.exit(0, 130, (3, 3));
+    assert!(story.record.is_idle());
+
+    story.tell_of_volume(true, None);
+    assert_eq!((story.step(9999).launch, story.record.verdict), (vec![0], None));
 }
 
 #[test]
