@@ -6,7 +6,7 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
-use decamp_model::{AllocId, IdSource, JobKey, Name, NodeId, Timestamp};
+use decamp_model::{AllocId, IdSource, JobKey, Name, NodeId, Timestamp, VolumeKey};
 use decamp_scheduler::schedule;
 use decamp_state::{Command, Decision, Entry, Key, State};
 
@@ -42,6 +42,7 @@ impl Agenda {
     /// Takes note of changes that `state` includes. A new leader notes [`Key::Everything`].
     pub fn note(&mut self, state: &State, changes: impl IntoIterator<Item = Key>) {
         let mut may_have_room = false;
+        let (mut volumes, mut plugins) = (BTreeSet::new(), BTreeSet::new());
         for key in changes {
             match key {
                 Key::Job(job)
@@ -52,11 +53,14 @@ impl Agenda {
                 }
                 Key::Node(node) => {
                     self.nodes.insert(node);
-                    let here = state.allocs_on(node).filter(|a| a.is_live()).map(|a| &a.job);
+                    for alloc in state.allocs_on(node).filter(|a| a.is_live()) {
+                        self.add(state, &alloc.job);
+                        volumes.extend(alloc.volumes.iter().map(|it| it.volume.clone()));
+                        plugins.extend(alloc.plugins.iter().map(|it| it.id.clone()));
+                    }
                     // A system job that had no room on this node may have stopped asking for any.
                     let is_blocked = |job: &&JobKey| state.open_evals_of(job).next().is_some();
-                    let blocked = state.system_jobs().filter(is_blocked);
-                    here.chain(blocked).for_each(|job| self.add(state, job));
+                    state.system_jobs().filter(is_blocked).for_each(|job| self.add(state, job));
                 }
                 Key::NodeAllocs(node) if state.node(node).is_some_and(|it| it.drain.is_some()) => {
                     self.nodes.insert(node);
@@ -68,19 +72,15 @@ impl Agenda {
                 Key::Room(node) => {
                     may_have_room |= state.node(node).is_some_and(|it| it.takes_work())
                 }
-                Key::Plugin(plugin) => {
-                    may_have_room = true;
-                    self.add_for_plugin(state, &plugin);
-                }
-                Key::Volume(volume) => {
-                    may_have_room = true;
-                    if let Some(volume) = state.volume(&volume) {
-                        self.add_for_plugin(state, &volume.spec.plugin);
-                    }
-                }
+                Key::Plugin(plugin) => drop(plugins.insert(plugin)),
+                Key::Volume(volume) => drop(volumes.insert(volume)),
                 Key::Everything => self.add_everything(state),
                 _ => {}
             }
+        }
+        if !(volumes.is_empty() && plugins.is_empty()) {
+            may_have_room = true;
+            self.add_for_storage(state, &volumes, plugins);
         }
         if may_have_room {
             state.blocked_jobs().for_each(|job| self.add(state, job));
@@ -95,13 +95,32 @@ impl Agenda {
         }
     }
 
-    /// During a drain, a plugin's claims decide where its instances must stay or come back.
-    fn add_for_plugin(&mut self, state: &State, plugin: &Name) {
+    /// Claims decide where a plugin's instances must stay or come back.
+    fn add_for_storage(
+        &mut self,
+        state: &State,
+        volumes: &BTreeSet<VolumeKey>,
+        mut plugins: BTreeSet<Name>,
+    ) {
+        let mut is_lacking = false;
+        for volume in volumes.iter().filter_map(|key| state.volume(key)) {
+            let users = state.users_of(&volume.spec.key).map(|alloc| alloc.node);
+            let mut nodes = volume.attachments.keys().copied().chain(users);
+            is_lacking |= nodes.any(|node| state.lacks_plugin(node, &volume.spec.plugin));
+            plugins.insert(volume.spec.plugin.clone());
+        }
         for node in state.draining_nodes() {
             self.nodes.insert(node);
-            state.instances_on(plugin, node).for_each(|(alloc, _)| self.add(state, &alloc.job));
-            if state.drain_needs(node, plugin) && state.node_plugin(plugin, node).is_none() {
-                state.system_jobs().for_each(|job| self.add(state, job));
+            for plugin in &plugins {
+                state.instances_on(plugin, node).for_each(|(alloc, _)| self.add(state, &alloc.job));
+                is_lacking |= state.lacks_plugin(node, plugin);
+            }
+        }
+        // A system job is not blocked by a node that cannot give it its volumes, but passes it by.
+        for job in state.system_jobs() {
+            let groups = state.current(job).into_iter().flat_map(|version| &version.job.groups);
+            if is_lacking || groups.flat_map(|it| it.volumes.values()).any(|it| it.is_csi()) {
+                self.add(state, job);
             }
         }
     }

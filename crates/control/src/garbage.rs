@@ -78,6 +78,8 @@ pub fn find(state: &State, keep: &Retention, now: Timestamp) -> Garbage {
             && node.drain.is_none()
             && is_old(node.status_since, keep.nodes)
             && is_empty()
+            // It may still write, or return with its mounts. Only a purge vouches that it is off.
+            && state.attachments_on(node.id).next().is_none()
     });
     Garbage {
         jobs: jobs.map(|job| (job.key.clone(), job.epoch)).take(MOST).collect(),

@@ -15,7 +15,7 @@ use crate::place::{Placer, Requirements, Tally, is_owed_plugin};
 use crate::slots::{Occupant, Succession, occupant, succession};
 use crate::{Members, rollout};
 
-/// How long after its failure a plugin that a drain needs is placed again.
+/// How long after its failure a plugin that its node needs is placed again.
 const PLUGIN_RETRY: Duration = Duration::from_secs(10);
 
 pub(crate) fn reconcile<'a>(draft: &mut Draft<'a>, version: &'a JobVersion, members: &Members<'a>) {
@@ -108,6 +108,11 @@ impl<'a> Everywhere<'a> {
         let again = match succession(draft, self.version, self.group, former, self.version.id) {
             Succession::Settled => false,
             Succession::Vacant | Succession::Replace(_) => true,
+            Succession::Failed
+                if self.version.job.kind == JobKind::System && is_asked_again(draft, former) =>
+            {
+                true
+            }
             Succession::Failed if is_owed_plugin(draft.state, node, self.group) => {
                 let retry_at = former.modified_at + PLUGIN_RETRY;
                 if draft.now < retry_at {
@@ -115,9 +120,7 @@ impl<'a> Everywhere<'a> {
                 }
                 retry_at <= draft.now
             }
-            Succession::Failed => {
-                self.version.job.kind == JobKind::System && is_asked_again(draft, former)
-            }
+            Succession::Failed => false,
         };
         if again {
             let is_in_the_way = former.is_live() || !former.awaits.is_empty();

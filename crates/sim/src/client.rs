@@ -7,12 +7,13 @@ use std::sync::Arc;
 use decamp_model::job::JobKind;
 use decamp_model::{
     AllocId, AllocReport, ClientStatus, DrainSpec, Duration, JobVersion, LiveHealth, NodeProfile,
-    TaskPhase, TaskState, Timestamp, Verdict,
+    PluginInstance, TaskPhase, TaskState, Timestamp, Verdict,
 };
 use decamp_protocol::{Intent, Order, Orders, Update};
 
 use crate::dice::Dice;
 use crate::network::Stream;
+use crate::storage::Traits;
 
 /// These hold for the `update` and the `migrate` block of every simulated job.
 pub(crate) const MIN_HEALTHY_TIME: Duration = Duration::from_secs(2);
@@ -37,6 +38,7 @@ pub(crate) struct Client {
     pub runs: BTreeMap<AllocId, Run>,
     /// After a restart of the agent, no check has a result before this.
     blind_until: Timestamp,
+    boots: u32,
 }
 
 /// One allocation on its node.
@@ -46,6 +48,7 @@ pub(crate) struct Run {
     phase: Phase,
     /// Its checks fail, whatever the job's own nature.
     pub is_sick: bool,
+    passes: bool,
     passing_since: Option<Timestamp>,
     judge_by: Option<Timestamp>,
     verdict: Option<Verdict>,
@@ -108,10 +111,11 @@ impl Client {
     }
 
     /// All that has changed since the last call, merged into one update.
-    pub fn news(&mut self, now: Timestamp) -> Option<Update> {
+    pub fn news(&mut self, now: Timestamp, plugin: Traits) -> Option<Update> {
         let mut update = Update::default();
         for (&id, run) in &mut self.runs {
-            let report = run.report(self.skew);
+            let probed = run.plugins().map(|it| plugin.probe(it, &self.profile.name, run.passes));
+            let report = AllocReport { plugins: probed.collect(), ..run.report(self.skew) };
             if run.said.as_ref() != Some(&report) {
                 update.reports.push(run.said.insert(report).clone());
             }
@@ -137,7 +141,8 @@ impl Client {
 
     /// Its tasks die, and start again only on new orders.
     pub fn power_off(&mut self) {
-        (self.is_on, self.leaving) = (false, None);
+        (self.is_on, self.leaving, self.boots) = (false, None, self.boots + 1);
+        self.profile.boot_id = self.boots.to_string();
         for run in self.runs.values_mut().filter(|run| !run.has_ended()) {
             (run.phase, run.passing_since, run.is_serving) = (Phase::Waiting, None, false);
             if run.order.intent == Intent::Run {
@@ -154,6 +159,7 @@ impl Run {
             version: version.clone(),
             phase: Phase::Waiting,
             is_sick: false,
+            passes: false,
             passing_since: None,
             judge_by: None,
             verdict: None,
@@ -167,8 +173,13 @@ impl Run {
         matches!(self.phase, Phase::Running { .. } | Phase::Stopping { .. })
     }
 
-    fn has_ended(&self) -> bool {
+    pub fn has_ended(&self) -> bool {
         matches!(self.phase, Phase::Ended(_))
+    }
+
+    fn plugins(&self) -> impl Iterator<Item = PluginInstance> {
+        let tasks = self.version.job.group(&self.order.group).into_iter().flat_map(|it| &it.tasks);
+        tasks.filter_map(PluginInstance::declared_by)
     }
 
     fn is_service(&self) -> bool {
@@ -217,15 +228,15 @@ impl Run {
     }
 
     fn judge(&mut self, now: Timestamp, skew: Duration, cured: bool) {
+        let is_sick = !cured && (self.is_sick || self.has_nature("sick"));
+        self.passes = matches!(self.phase, Phase::Running { .. }) && !is_sick;
         if !self.is_service() || self.order.intent != Intent::Run {
             (self.passing_since, self.judge_by, self.is_serving) = (None, None, false);
             return;
         }
-        let is_sick = !cured && (self.is_sick || self.has_nature("sick"));
-        let passes = matches!(self.phase, Phase::Running { .. }) && !is_sick;
-        self.passing_since = passes.then(|| self.passing_since.unwrap_or(now));
+        self.passing_since = self.passes.then(|| self.passing_since.unwrap_or(now));
         let is_proven = self.passing_since.is_some_and(|since| since + MIN_HEALTHY_TIME <= now);
-        self.is_serving = is_proven || (self.is_serving && passes);
+        self.is_serving = is_proven || (self.is_serving && self.passes);
 
         let is_late = *self.judge_by.get_or_insert(now + HEALTHY_DEADLINE) <= now;
         if is_proven || is_late || self.phase == Phase::Ended(ClientStatus::Failed) {

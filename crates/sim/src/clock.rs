@@ -4,6 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use decamp_model::{Duration, NodeId, Timestamp};
 
+use crate::storage::CallId;
+
 pub(crate) const START: Timestamp = Timestamp::from_nanos(1_000_000_000_000_000_000);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -20,6 +22,12 @@ pub(crate) enum Timer {
     Dial(NodeId),
     Heartbeat(NodeId),
     Work(NodeId),
+    TendVolumes,
+    /// A call to a plugin arrives, its node tires of waiting for it, or its answer arrives.
+    MoveCall(CallId),
+    /// The leader tires of waiting for the node.
+    AbandonCall(CallId),
+    FinishOperation(CallId),
 }
 
 /// Each timer is set at most once, so wake-ups merge as they do in a real agent.

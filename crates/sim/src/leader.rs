@@ -14,6 +14,7 @@ use decamp_state::{Changes, Command, Decision, Key};
 use crate::check::{Knowledge, check_explanations};
 use crate::clock::Timer;
 use crate::network::StreamId;
+use crate::storage::Watcher;
 use crate::world::{Then, World};
 use crate::{Verdict, ensure};
 
@@ -27,6 +28,7 @@ const ELECTION: Duration = Duration::from_millis(500);
 
 pub(crate) struct Leader {
     pub health: HealthTable,
+    pub watcher: Watcher,
     agenda: Agenda,
     liveness: Liveness,
     ids: IdSource,
@@ -47,6 +49,11 @@ struct Session {
 }
 
 impl Leader {
+    /// The stream on which it believes that it can reach the node.
+    pub fn stream_to(&self, node: NodeId) -> Option<StreamId> {
+        self.sessions.get(&node).filter(|session| session.welcomed).map(|session| session.stream)
+    }
+
     fn session(&mut self, node: NodeId, stream: StreamId) -> Option<&mut Session> {
         self.sessions.get_mut(&node).filter(|session| session.stream == stream)
     }
@@ -56,6 +63,7 @@ impl World {
     /// The leader dies. Of what it had proposed, some is lost, and some is committed all the same:
     /// in its own term or in the next.
     pub fn depose(&mut self) {
+        self.send_last_calls();
         self.leader = None;
         self.proposals.retain(|proposal| !matches!(proposal.then, Then::Lead));
         while self.dice.mishap(2) && self.proposals.pop_back().is_some() {}
@@ -78,6 +86,7 @@ impl World {
         let ready = self.log.state().nodes(..).filter(|node| node.is_ready()).map(|node| node.id);
         self.leader = Some(Leader {
             health: HealthTable::default(),
+            watcher: Watcher::new(self.log.state()),
             agenda: Agenda::default(),
             liveness: Liveness::new(HEARTBEATS, ready, self.clock.now()),
             ids: IdSource::seeded(!self.log.term),
@@ -88,6 +97,7 @@ impl World {
         });
         self.soon(Timer::Decide);
         self.soon(Timer::MarkSilentNodes);
+        self.soon(Timer::TendVolumes);
     }
 
     /// Carries on after a command has been committed or refused.
@@ -96,6 +106,7 @@ impl World {
             (Then::Lead, _) => self.lead(),
             (Then::Nothing, _) | (_, None) => {}
             (Then::Decided(_), Some(leader)) => leader.undecided -= 1,
+            (Then::Tend(volume), Some(_)) => self.tend_again(volume),
             (Then::Collect(began), Some(_)) => self.collect_garbage(began),
             (Then::GaveUp(node), Some(leader)) => {
                 if !accepted {
@@ -129,6 +140,9 @@ impl World {
                 session.stale_orders.insert(alloc);
                 self.clock.after(self.dice.latency(), Timer::SendOrders(node));
             }
+        }
+        if leader.watcher.hear_of(&changes) {
+            self.clock.after(self.dice.latency(), Timer::TendVolumes);
         }
         leader.changes.extend(changes);
         let waiting = leader.sessions.iter().filter(|(_, session)| session.awaits_drain);
@@ -219,6 +233,7 @@ impl World {
             leader.sessions.remove(&node);
             leader.health_changes.extend(leader.health.forget(node));
             self.soon(Timer::Decide);
+            self.abandon_calls_to(node);
         }
     }
 
@@ -248,7 +263,8 @@ impl World {
         let is_current = self.log.state().node(node).is_some_and(|node| {
             let left_itself = node.eligibility == Eligibility::UntilReturn
                 || node.drain.as_ref().is_some_and(|drain| drain.origin == DrainOrigin::Shutdown);
-            node.is_ready() && (leaving || !left_itself)
+            let has_rebooted = node.profile.boot_id != self.clients[&node.id].profile.boot_id;
+            node.is_ready() && !has_rebooted && (leaving || !left_itself)
         });
         if is_current {
             return self.resume(then, true);

@@ -1,5 +1,5 @@
 //! A whole cluster in one thread: the real state machine and deciders, with a model of the log, the
-//! network and the clients, under a clock that only events move.
+//! network, the clients and a storage provider, under a clock that only events move.
 //!
 //! Invariant: a seed or a script fixes everything that happens, so every failure can be replayed.
 //!
@@ -18,6 +18,7 @@ mod network;
 mod raft;
 mod script;
 mod settle;
+mod storage;
 mod transcript;
 mod world;
 

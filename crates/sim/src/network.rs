@@ -8,6 +8,7 @@ use decamp_model::{Duration, NodeId};
 use decamp_protocol::{ToNode, ToServer};
 
 use crate::Verdict;
+use crate::client::Client;
 use crate::clock::Timer;
 use crate::leader::HEARTBEATS;
 use crate::world::World;
@@ -31,6 +32,17 @@ pub(crate) struct Stream {
 impl World {
     fn stream(&mut self, node: NodeId) -> Option<&mut Stream> {
         self.clients.get_mut(&node)?.stream.as_mut()
+    }
+
+    pub fn is_open(&mut self, node: NodeId, id: StreamId) -> bool {
+        self.stream(node).is_some_and(|stream| stream.id == id)
+    }
+
+    pub fn power_off(&mut self, node: NodeId) {
+        self.clients.entry(node).and_modify(Client::power_off);
+        self.calls.forget(node);
+        self.provider.lose_mounts(node);
+        self.break_stream(node);
     }
 
     pub fn dial(&mut self, node: NodeId) {
@@ -98,8 +110,7 @@ impl World {
                 ToNode::Updated => stream.may_update = true,
                 ToNode::Drained => {
                     self.transcript.event(now, || format!("{} powers off", client.profile.name));
-                    client.power_off();
-                    self.break_stream(node);
+                    self.power_off(node);
                 }
                 _ => {}
             }
@@ -115,14 +126,16 @@ impl World {
 
         if let Some(mut stream) = client.stream.take_if(|stream| stream.may_update) {
             let drain = client.leaving.filter(|_| !stream.asked_for_drain);
-            let update = client.news(self.clock.now());
+            let update = client.news(self.clock.now(), self.provider.traits);
             stream.asked_for_drain |= drain.is_some();
             stream.may_update = update.is_none();
             client.stream = Some(stream);
             let messages = [drain.map(ToServer::DrainSelf), update.map(ToServer::Update)];
             messages.into_iter().flatten().for_each(|it| self.send_to_leader(node, it));
         }
-        let state = self.log.state();
-        started.into_iter().try_for_each(|alloc| self.checker.start(alloc, state, &self.clients))
+        for alloc in started {
+            self.checker.start(alloc, self.log.state(), &self.clients, &self.provider)?;
+        }
+        self.serve_calls(node)
     }
 }

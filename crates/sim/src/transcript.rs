@@ -1,6 +1,8 @@
 //! What happened, in lines for people. It names no id, so that it changes only with behaviour.
 
-use decamp_model::{AllocId, Allocation, Deployment, LiveHealth, Node, Timestamp};
+use std::collections::BTreeSet;
+
+use decamp_model::{AllocId, Allocation, Deployment, LiveHealth, Node, NodeId, Timestamp, Volume};
 use decamp_state::{Command, Decision, Refusal, State};
 
 use crate::clock::START;
@@ -85,6 +87,16 @@ impl Transcript {
             let is = of_deployment(after, new);
             events.extend((was.as_ref() != Some(&is)).then_some(is));
         }
+        for new in after.volumes(..).filter(|volume| volume.modify_index > before.index()) {
+            let Some(old) = before.volume(&new.spec.key) else { continue };
+            for &node in BTreeSet::from_iter(old.attachments.keys().chain(new.attachments.keys())) {
+                let (was, is) = (of_attachment(before, old, node), of_attachment(after, new, node));
+                let attachment = new.attachments.get(&node).or(old.attachments.get(&node));
+                let changed = attachment.filter(|_| was != is).map(|it| &it.provider_node);
+                events
+                    .extend(changed.map(|on| format!("volume {} on {on}: {is}", new.spec.key.id)));
+            }
+        }
         let mut allocs: Vec<_> =
             after.allocs(..).filter(|alloc| alloc.modify_index > before.index()).collect();
         allocs.sort_by_key(|it| (it.create_index, it.name(), &it.node_name));
@@ -115,6 +127,18 @@ fn of_deployment(state: &State, deployment: &Deployment) -> String {
     let version = state.spec(deployment.spec).map_or(0, |version| version.number);
     let canaries = if deployment.needs_promotion() { ", unpromoted" } else { "" };
     format!("deployment of {} v{version}: {:?}{canaries}", deployment.job.id, deployment.status)
+}
+
+fn of_attachment(state: &State, volume: &Volume, node: NodeId) -> String {
+    let Some(it) = volume.attachments.get(&node) else { return "released".to_owned() };
+    let mut claims = Vec::from_iter(it.claims.iter().map(|(&id, claim)| {
+        let name = state.alloc(id).map_or("another".to_owned(), |alloc| alloc.name());
+        format!(", {} {:?}", name.replace(".g[", "["), claim.stage)
+    }));
+    claims.sort();
+    let fenced = if it.fenced { ", fenced" } else { "" };
+    let failure = it.failure.as_ref().map(|it| format!("; {} ({})", it.message, it.attempts));
+    format!("{:?}{}{fenced}{}", it.stage, claims.concat(), failure.unwrap_or_default())
 }
 
 fn of_alloc(state: &State, old: Option<&Allocation>, new: &Allocation) -> Vec<String> {

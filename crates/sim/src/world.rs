@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::rc::Rc;
 
-use decamp_model::{AllocId, Duration, LiveHealth, NodeId, Timestamp};
+use decamp_model::{AllocId, Duration, LiveHealth, NodeId, Timestamp, VolumeKey};
 use decamp_state::Command;
 
 use crate::check::{Checker, Knowledge};
@@ -14,6 +14,7 @@ use crate::leader::Leader;
 use crate::log::{Commit, Log, Tamper};
 use crate::network::StreamId;
 use crate::script::Options;
+use crate::storage::{Calls, Provider};
 use crate::transcript::Transcript;
 use crate::{Verdict, ensure};
 
@@ -32,6 +33,8 @@ pub(crate) struct World {
     pub skew: Duration,
     pub clients: BTreeMap<NodeId, Client>,
     pub streams_opened: StreamId,
+    pub provider: Provider,
+    pub calls: Calls,
     /// The operator's job files.
     pub jobs: BTreeMap<String, Options>,
     /// No task fails and no check is sick any more.
@@ -58,6 +61,7 @@ pub(crate) enum Then {
     Welcome(NodeId, StreamId),
     Acknowledge(NodeId, StreamId, Vec<(AllocId, LiveHealth)>),
     AwaitDrain(NodeId, StreamId),
+    Tend(VolumeKey),
 }
 
 impl World {
@@ -71,6 +75,8 @@ impl World {
             skew: Duration::ZERO,
             clients: BTreeMap::new(),
             streams_opened: 0,
+            provider: Provider::default(),
+            calls: Calls::default(),
             jobs: BTreeMap::new(),
             cured: false,
             checker: Checker::default(),
@@ -115,8 +121,13 @@ impl World {
                 Timer::Dial(node) => self.dial(node),
                 Timer::Heartbeat(node) => self.beat(node),
                 Timer::Work(node) => self.work(node)?,
+                Timer::TendVolumes => self.tend_volumes(),
+                Timer::MoveCall(call) => self.move_call(call)?,
+                Timer::AbandonCall(call) => self.abandon_call(call),
+                Timer::FinishOperation(call) => self.finish_operation(call)?,
             }
         }
+        self.check_no_volume_is_overlooked()?;
         self.check_nothing_is_overlooked()
     }
 
@@ -135,7 +146,7 @@ impl World {
                 Then::Decided(knowledge) => Some(&**knowledge),
                 _ => None,
             };
-            self.checker.command(&command, &effect, knowledge, &self.clients)?;
+            self.checker.command(&command, &effect, knowledge, &self.clients, &self.provider)?;
             self.resume(then, effect.result.is_ok());
         }
         if deposed {

@@ -99,6 +99,22 @@ impl State {
         usable.into_iter().rev()
     }
 
+    /// Whether a ready node has claims, or allocations that wait for them, and no instance of their
+    /// plugin. It is then owed one, eligible or not: nothing else can release them.
+    pub fn lacks_plugin(&self, node: NodeId, plugin: &Name) -> bool {
+        let is_there = |(alloc, it): Instance<'_>| alloc.is_wanted() && it.role.serves_node();
+        let is_needed = || {
+            let mut uses =
+                self.allocs_on(node).filter(|it| it.is_live()).flat_map(|it| &it.volumes);
+            self.attachments_on(node)
+                .any(|(volume, it)| !it.fenced && volume.spec.plugin == *plugin)
+                || uses.any(|it| it.plugin == *plugin)
+        };
+        self.node(node).is_some_and(|node| node.is_ready())
+            && !self.instances_on(plugin, node).any(is_there)
+            && is_needed()
+    }
+
     /// Whether every ready node has said what it has mounted since the last restore.
     pub fn knows_all_mounts(&self) -> bool {
         self.epoch() == 0

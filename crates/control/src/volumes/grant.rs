@@ -43,11 +43,14 @@ pub(super) fn next(state: &State, volume: &Volume) -> Option<(NodeId, Attachment
     })
 }
 
-/// One that is on its way out is released whole first, and then made anew.
+/// One that is on its way out is released whole first, and then made anew. It may pass through
+/// `Staged` on that way without ever having been staged, or after a reboot.
 fn can_join(attachment: &Attachment) -> bool {
     use AttachStage::{Attaching, Staged, Staging};
 
+    let is_kept = |it: &Claim| matches!(it.stage, ClaimStage::Publishing | ClaimStage::Published);
     matches!(attachment.stage, Attaching | Staging | Staged)
+        && attachment.claims.values().any(is_kept)
         && !(attachment.fenced || attachment.forced)
 }
 

@@ -51,7 +51,7 @@ pub fn next(state: &State, key: &VolumeKey, term: u64, now: Timestamp) -> Next {
             Due::Become(new) => return Next::Commit(decision(state, volume, node, new)),
             Due::Call(verb) => {
                 is_waiting = true;
-                match attachment.failure.as_ref().map(|failure| failure.retry_at) {
+                match retry_at(state, attachment) {
                     Some(at) if now < at => wake_at = Some(wake_at.unwrap_or(at).min(at)),
                     since => errands
                         .extend(errand(state, volume, node, verb, term).map(|it| (since, it))),
@@ -71,6 +71,14 @@ pub fn next(state: &State, key: &VolumeKey, term: u64, now: Timestamp) -> Next {
         }
         None => Next::Settled,
     }
+}
+
+/// A pause is cut short when a claimant ends, as its release may be what a drain waits for.
+fn retry_at(state: &State, attachment: &Attachment) -> Option<Timestamp> {
+    let failure = attachment.failure.as_ref()?;
+    let mut claimants = attachment.claims.keys().filter_map(|&id| state.alloc(id));
+    let has_news = claimants.any(|alloc| !alloc.is_live() && failure.at < alloc.modified_at);
+    Some(if has_news { failure.at } else { failure.retry_at })
 }
 
 fn decision(state: &State, volume: &Volume, node: NodeId, new: Option<Attachment>) -> Decision {

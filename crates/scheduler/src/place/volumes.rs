@@ -75,19 +75,10 @@ impl<'a> Needs<'a> {
     }
 }
 
-/// Whether the group serves a node plugin that this draining node lacks, and needs in order to
-/// release its claims.
+/// Whether the group serves a node plugin that this node lacks, and needs for its claims.
 pub(crate) fn is_owed_plugin(state: &State, node: &Node, group: &Group) -> bool {
     let mut served = group.tasks.iter().filter_map(PluginInstance::declared_by);
-    node.drain.is_some()
-        && served.any(|plugin| {
-            let is_there = |(alloc, it): (&Allocation, &PluginInstance)| {
-                alloc.is_wanted() && it.role.serves_node()
-            };
-            plugin.role.serves_node()
-                && state.drain_needs(node.id, &plugin.id)
-                && !state.instances_on(&plugin.id, node.id).any(is_there)
-        })
+    served.any(|plugin| plugin.role.serves_node() && state.lacks_plugin(node.id, &plugin.id))
 }
 
 fn look_up<'a>(

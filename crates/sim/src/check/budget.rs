@@ -61,7 +61,12 @@ impl<'a> GroupStep<'a> {
 
     /// Whether it leaves within the budget, under this strategy.
     fn moves(&self, alloc: &Allocation, how: Strategy) -> bool {
+        // The deadline lifts the budget for a last controller too, though not its need for room.
+        let drain = self.change.before.node(alloc.node).and_then(|node| node.drain.as_ref());
+        let is_overdue =
+            drain.and_then(|it| it.force_at).is_some_and(|at| at <= self.knowledge.now);
         self.stop(alloc) == Some(StopReason::Drained { forced: false })
+            && (alloc.plugins.is_empty() || !is_overdue)
             && strategy(self.change.before, alloc) == Some(how)
     }
 

@@ -50,7 +50,9 @@ pub(super) fn check_stops(change: &Change<'_>, knowledge: &Knowledge) -> Verdict
             JobKind::Batch | JobKind::SysBatch => ensure!(forced, "{name} was not left to finish"),
             JobKind::System => {
                 let mut others = before.allocs_on(alloc.node).filter(|other| other.is_live());
-                let is_last = others.all(|other| self::kind(before, other) == JobKind::System);
+                let is_last = others.all(|other| {
+                    self::kind(before, other) == JobKind::System || !other.plugins.is_empty()
+                });
                 ensure!(is_last, "rule 4: the system job {name} did not go last");
             }
         }

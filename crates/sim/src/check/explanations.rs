@@ -6,6 +6,7 @@ use decamp_model::{Timestamp, WaitingOn};
 use decamp_state::State;
 
 use super::drains::kind;
+use super::plugins::{is_controller, waits_for_release};
 use crate::{Verdict, ensure};
 
 /// For a state in which the leader has nothing left to decide.
@@ -18,9 +19,12 @@ pub(crate) fn check_explanations(state: &State, health: &HealthTable, now: Times
         for drain::Hold { alloc, waiting_on, detail, .. } in holds {
             let (name, kind) = (alloc.name(), kind(state, &alloc));
             let is_true = match waiting_on {
+                WaitingOn::VolumeRelease => waits_for_release(state, &alloc),
+                _ if !alloc.is_live() => false,
                 _ if alloc.stop.is_some() => waiting_on == WaitingOn::Stopping,
-                WaitingOn::Stopping | WaitingOn::VolumeRelease => false,
-                WaitingOn::OtherAllocations => kind == JobKind::System,
+                WaitingOn::Stopping => false,
+                WaitingOn::OtherAllocations => kind == JobKind::System || !alloc.plugins.is_empty(),
+                WaitingOn::Capacity if is_controller(&alloc) => kind == JobKind::Service,
                 _ if drain.force_at.is_some_and(|deadline| deadline <= now) => false,
                 WaitingOn::Batch => kind.is_batch(),
                 WaitingOn::Capacity | WaitingOn::ReplacementHealth => kind == JobKind::Service,

@@ -6,9 +6,11 @@
 mod budget;
 mod drains;
 mod explanations;
+mod plugins;
 mod rest;
 mod room;
 mod slots;
+mod volumes;
 
 use std::collections::BTreeMap;
 
@@ -21,8 +23,10 @@ use self::drains::Returns;
 pub(crate) use self::explanations::check_explanations;
 pub(crate) use self::rest::at_rest;
 use self::slots::Slots;
+use self::volumes::WriteOffs;
 use crate::client::Client;
 use crate::log::Effect;
+use crate::storage::Provider;
 use crate::{Verdict, ensure};
 
 type Clients = BTreeMap<NodeId, Client>;
@@ -32,6 +36,7 @@ pub(crate) struct Checker {
     budgets: Budgets,
     returns: Returns,
     slots: Slots,
+    write_offs: WriteOffs,
 }
 
 /// What the leader had been told, and what its clock said, when it decided.
@@ -59,6 +64,7 @@ impl Checker {
         Effect { before, after, result }: &Effect,
         knowledge: Option<&Knowledge>,
         clients: &Clients,
+        provider: &Provider,
     ) -> Verdict {
         if let Err(refusal) = result {
             ensure!(before == after, "a command was refused ({refusal}), but changed the state");
@@ -66,24 +72,35 @@ impl Checker {
         }
         let change = Change::between(before, after)?;
         self.budgets.note(command, after);
+        self.write_offs.note(after);
         if let Some(knowledge) = knowledge {
+            plugins::check_stops(&change, knowledge)?;
             drains::check_stops(&change, knowledge)?;
             self.budgets.check(&change, knowledge)?;
         }
         drains::check_nodes(&change, command, clients)?;
+        volumes::check_finished_drain(&change, command, provider)?;
         self.returns.check(&change, command)?;
         self.slots.check(&change)?;
-        change.placed.iter().try_for_each(|alloc| room::check_placement(&change, alloc))
+        change.placed.iter().try_for_each(|alloc| room::check_placement(&change, alloc, knowledge))
     }
 
     /// The tasks of `alloc` have just started.
-    pub fn start(&self, alloc: AllocId, state: &State, clients: &Clients) -> Verdict {
+    pub fn start(
+        &self,
+        alloc: AllocId,
+        state: &State,
+        clients: &Clients,
+        provider: &Provider,
+    ) -> Verdict {
+        self.disks(clients, provider)?;
         // A node that was given up for lost runs what it likes until it is heard again.
         let on_record = |id| state.alloc(id).filter(|alloc| alloc.status != ClientStatus::Lost);
         let Some(alloc) = on_record(alloc) else { return Ok(()) };
         let runs = clients.values().flat_map(|client| &client.runs);
         let running = runs.filter(|(_, run)| run.has_processes());
         let running: Vec<_> = running.filter_map(|(&id, _)| Some(&**on_record(id)?)).collect();
+        volumes::check_start(alloc, provider)?;
         self.slots.check_start(state, alloc, &running)?;
         room::check_running(&clients[&alloc.node].profile, alloc.node, &running)
     }

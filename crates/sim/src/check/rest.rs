@@ -7,9 +7,12 @@ use decamp_model::{
 use decamp_state::State;
 
 use super::room::suits;
+use super::{plugins, volumes};
+use crate::storage::Provider;
 use crate::{Verdict, ensure};
 
-pub(crate) fn at_rest(state: &State) -> Verdict {
+pub(crate) fn at_rest(state: &State, provider: &Provider) -> Verdict {
+    volumes::check_at_rest(state, provider)?;
     for node in state.nodes(..) {
         ensure!(node.is_ready(), "{} is down", node.profile.name);
         ensure!(node.drain.is_none(), "{} is still draining", node.profile.name);
@@ -83,6 +86,9 @@ fn has_done_its_work(version: &JobVersion, group: &Group, all: &[&Allocation]) -
 fn is_everywhere(state: &State, of: &JobVersion, group: &Group, all: &[&Allocation]) -> Verdict {
     let is_blocked = state.open_evals_of(&of.job.key()).next().is_some();
     for node in state.nodes(..).filter(|node| node.is_eligible() && suits(group, &node.profile)) {
+        if !group.volumes.is_empty() && !plugins::can_give_volume(state, node.id) {
+            continue;
+        }
         let mut here = all.iter().filter(|alloc| alloc.node == node.id);
         let is_served = here.any(|alloc| alloc.is_wanted() || is_final(of, group, alloc));
         let name = &node.profile.name;

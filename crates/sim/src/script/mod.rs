@@ -4,6 +4,7 @@
 
 mod options;
 mod questions;
+mod storage;
 
 use decamp_model::{
     AllocId, DEFAULT_NAMESPACE, DrainOrigin, Duration, JobKey, NodeId, Strategy, scramble,
@@ -19,7 +20,7 @@ use crate::world::{Then, World};
 /// A scenario's operator lets the servers answer one line before typing the next.
 const TYPING: Duration = Duration::from_millis(20);
 
-fn node_id(name: &str) -> NodeId {
+pub(crate) fn node_id(name: &str) -> NodeId {
     let hash = name.bytes().fold(0, |hash, byte| scramble(hash ^ u64::from(byte)));
     NodeId::from_u128(u128::from(hash) << 64)
 }
@@ -49,6 +50,8 @@ impl World {
             ["show"] => self.show_nodes(),
             ["why", node] => self.show_drain_status(node_id(node)),
             ["evals", job] => self.show_open_evals(&job_key(job)),
+            ["provider", ref traits @ ..] => self.provider.traits = storage::traits(traits)?,
+            ["plugin", how, ref rest @ ..] => self.provider.trouble = storage::trouble(how, rest)?,
             ["replace-leader", ref skew @ ..] => {
                 let mut options = Options::default();
                 options.add(skew);
@@ -112,7 +115,7 @@ impl World {
             "pause" => steer(Steering::Pause(true)),
             "resume" => steer(Steering::Pause(false)),
             "fail" => steer(Steering::Fail),
-            _ => return Ok(None),
+            _ => return storage::request(verb, subject, with),
         }))
     }
 
@@ -137,16 +140,17 @@ impl World {
             match verb {
                 "cut" => client.is_cut_off = true,
                 "heal" => client.is_cut_off = false,
-                "kill" => client.power_off(),
+                "kill" => self.power_off(node),
                 "boot" => client.is_on = true,
                 "restart" => client.restart_agent(now),
                 "shutdown" => client.leaving = Some(with.drain_spec()?).filter(|_| client.is_on),
                 _ => return Err(unknown()),
             }
-            if let "cut" | "kill" | "restart" = verb {
+            if let "cut" | "restart" = verb {
                 self.break_stream(node);
             }
             if verb == "restart" {
+                self.calls.forget(node);
                 self.hang_up(node);
                 return Ok(());
             }

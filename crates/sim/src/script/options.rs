@@ -38,6 +38,10 @@ impl Options {
         self.or(key, false)
     }
 
+    pub fn has(&self, key: &str) -> bool {
+        self.0.contains_key(key)
+    }
+
     pub fn finish(self) -> Verdict {
         ensure!(self.0.is_empty(), "unknown options: {:?}", self.0.keys());
         Ok(())
@@ -112,6 +116,7 @@ impl Options {
             count: self.or("count", 1)?,
             tasks: vec![self.task()?],
             networks: vec![self.network()?],
+            volumes: self.volume()?.into_iter().map(|it| (it.name.clone(), it)).collect(),
             update: Some(self.update()?).filter(|_| !kind.is_batch()),
             reschedule: Some(reschedule).filter(|_| !kind.is_system()),
             migrate: Some(migrate).filter(|_| kind == JobKind::Service),
@@ -127,7 +132,8 @@ impl Options {
             env.extend(self.take(key)?.map(|value| (key.to_owned(), value)));
         }
         let resources = Resources { memory_mb: self.or("memory", 100)?, ..Resources::default() };
-        Ok(Task { name: "main".into(), driver: DRIVER.into(), env, resources, ..Task::default() })
+        let (name, driver, csi_plugin) = ("main".into(), DRIVER.into(), self.plugin()?.map(Box::new));
+        Ok(Task { name, driver, env, resources, csi_plugin, ..Task::default() })
     }
 
     /// A static `port=`, or else a dynamic one.

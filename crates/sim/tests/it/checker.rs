@@ -1,7 +1,7 @@
 //! Each test corrupts commands on their way into the log, as a faulty decider or state machine
 //! might, and random runs must then find the rule that this breaks.
 
-use decamp_model::ClientStatus;
+use decamp_model::{AttachStage, ClaimStage, ClientStatus};
 use decamp_sim::{Failure, Sim, Tamper};
 use decamp_state::{Command, Decision, Step};
 
@@ -35,6 +35,42 @@ fn a_drainer_that_sees_a_larger_budget_is_caught_and_the_failure_names_its_seed(
 fn a_replacement_that_waits_for_nobody_is_caught() {
     caught("while it still runs on", |command| {
         in_steps(command, |step| step.placements.iter_mut().for_each(|it| it.previous = None));
+    });
+}
+
+/// Fails unless the scenario, which keeps every rule, then ends in a complaint with these words.
+fn caught_in(script: &str, complaint: &str, tamper: Tamper) {
+    let failure = Sim { tamper: Some(tamper), ..Sim::default() }.play(script).unwrap_err();
+    assert!(failure.cause.contains(complaint), "{failure}");
+}
+
+#[test]
+fn a_second_writer_is_caught_when_a_silent_node_is_taken_to_be_off() {
+    let script = include_str!("scenarios/volume_lost_without_controller.txt");
+    caught_in(script, "has two writers", |command| {
+        if let Command::Decide { decision: Decision::NodeDown { node, .. }, .. } = *command {
+            *command = Command::PurgeNode(node);
+        }
+    });
+}
+
+#[test]
+fn a_claim_that_is_freed_before_its_detach_is_caught() {
+    caught_in(include_str!("scenarios/volume_lost.txt"), "attached to two nodes", |command| {
+        if let Command::Decide { decision: Decision::Attach { attachment, .. }, .. } = command {
+            attachment.take_if(|it| it.stage == AttachStage::Detaching);
+        }
+    });
+}
+
+#[test]
+fn a_release_that_skips_a_stage_is_caught() {
+    caught_in(include_str!("scenarios/volume_drain.txt"), "is still published", |command| {
+        if let Command::Decide { decision: Decision::Attach { attachment, .. }, .. } = command {
+            let claims = attachment.iter_mut().flat_map(|it| it.claims.values_mut());
+            let leaving = claims.filter(|claim| claim.stage == ClaimStage::Unpublishing);
+            leaving.for_each(|claim| claim.stage = ClaimStage::Unpublished);
+        }
     });
 }
 

@@ -14,7 +14,9 @@ impl Txn<'_> {
         let mut lost = step.stops.iter().filter(|(_, reason)| *reason == StopReason::Lost);
         let is_overtaken = lost.any(|&(id, _)| self.state.alloc(id).is_none_or(|it| !it.is_live()));
         let reuses_id = !self.state.are_new(&step.placements);
-        if is_overtaken || reuses_id || !self.state.satisfies(&job, &step.guard) {
+        let mut uses = step.placements.iter().flat_map(|placement| &placement.volumes);
+        let lost_volume = uses.any(|used| self.state.volume(&used.volume).is_none());
+        if is_overtaken || reuses_id || lost_volume || !self.state.satisfies(&job, &step.guard) {
             // Later steps of its pass went without the room that this one was to take.
             step.placements.iter().for_each(|placement| self.touch(Key::Room(placement.node)));
             self.touch(Key::Job(job));

@@ -81,7 +81,16 @@ impl Txn<'_> {
         attachment: Option<Attachment>,
     ) -> Result<(), Refusal> {
         let is_same_node = self.state.node(node).map(|node| node.epoch) == node_epoch;
-        if !is_same_node || self.state.volume(key).is_none_or(|it| it.modify_index != epoch) {
+        let volume = self.state.volume(key).filter(|it| is_same_node && it.modify_index == epoch);
+        // An allocation's end can overtake its grant, and its node's drain may then be complete.
+        let is_overtaken = |volume: &Volume| {
+            let old = volume.attachments.get(&node);
+            let claimants = attachment.iter().flat_map(|new| new.claims.keys());
+            let mut granted =
+                claimants.filter(|id| old.is_none_or(|it| !it.claims.contains_key(id)));
+            granted.any(|&id| self.state.alloc(id).is_none_or(|alloc| !alloc.is_wanted()))
+        };
+        if volume.is_none_or(|volume| is_overtaken(volume)) {
             self.touch(Key::Volume(key.clone()));
             return Err(Refusal::Stale);
         }

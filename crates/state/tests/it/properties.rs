@@ -4,12 +4,13 @@
 
 use std::collections::BTreeMap;
 
-use decamp_model::job::{Job, JobKind};
+use decamp_model::job::{CsiPlugin, Job, JobKind};
 use decamp_model::{
-    AllocId, AllocReport, AssignedPort, ClientStatus, Deadline, DeploymentFailure, DeploymentId,
-    DrainOrigin, DrainSpec, Duration, EvalId, EvalStatus, Evaluation, IdSource, Index, JobKey,
-    Name, Namespace, NodeId, Rollout, SecretDigest, ServiceInstance, SpecId, StopReason, Timestamp,
-    Trigger, Verdict,
+    AllocId, AllocReport, AssignedPort, AttachStage, Attachment, CallFailure, Claim, ClaimStage,
+    ClientStatus, Deadline, DeploymentFailure, DeploymentId, DrainOrigin, DrainSpec, Duration,
+    EvalId, EvalStatus, Evaluation, HeldVolume, IdSource, Index, JobKey, Name, Namespace, NodeId,
+    PluginInstance, Rollout, SecretDigest, ServiceInstance, SpecId, StopReason, Timestamp, Trigger,
+    Usage, Verdict, VolumeKey, VolumeSpec, VolumeUse,
 };
 use decamp_state::{
     Command, Decision, DeploymentChange, EncodedCommand, Entry, FORMAT, Garbage, Guard, InPlace,
@@ -105,7 +106,7 @@ impl Dice<'_> {
     }
 
     fn command(&mut self) -> Command {
-        match self.below(28) {
+        match self.below(34) {
             0 => Command::Found,
             1 => Command::RegisterNode {
                 node: self.node(),
@@ -143,7 +144,75 @@ impl Dice<'_> {
                 preserve_counts: self.flag(),
                 tracked_versions: self.count(),
             },
+            20..25 => self.volume_command(),
             _ => Command::Decide { term: self.index(Some(TERM)), decision: self.decision() },
+        }
+    }
+
+    fn volume(&mut self) -> VolumeKey {
+        let JobKey { namespace, id } = self.key();
+        VolumeKey { namespace, id }
+    }
+
+    fn volume_command(&mut self) -> Command {
+        let (volume, node) = (self.volume(), self.node());
+        match self.below(6) {
+            0 => Command::DeregisterVolume { volume, force: self.flag() },
+            1 => Command::DetachVolume { volume, node },
+            2 => Command::ReportMounts { node, held: self.some(Self::held_volume) },
+            _ => Command::RegisterVolume(Box::new(VolumeSpec {
+                key: volume,
+                plugin: self.group(),
+                external_id: self.group().into(),
+                ..VolumeSpec::default()
+            })),
+        }
+    }
+
+    fn held_volume(&mut self) -> HeldVolume {
+        HeldVolume {
+            volume: self.volume(),
+            provider_node: String::new(),
+            by_controller: self.flag(),
+            usage: Usage::default(),
+            allocs: self.some(Self::alloc),
+        }
+    }
+
+    fn attachment(&mut self) -> Box<Attachment> {
+        use AttachStage::{Attaching, Detaching, Staged};
+        use ClaimStage::{Published, Publishing, Unpublished};
+        Box::new(Attachment {
+            stage: self.pick(&[Attaching, Staged, Staged, Detaching]),
+            provider_node: String::new(),
+            usage: Usage::default(),
+            by_controller: self.flag(),
+            publish_context: self.meta(),
+            boot_id: self.pick(&["", "", "another"]).into(),
+            claims: self.some(|d| {
+                let stage = d.pick(&[Publishing, Published, Unpublished]);
+                (d.alloc(), Claim { stage, usage: Usage::default() })
+            }),
+            unstaged: self.flag(),
+            fenced: self.flag(),
+            forced: self.flag(),
+            failure: self.maybe(|d| CallFailure {
+                message: d.group().into(),
+                attempts: d.count(),
+                at: d.time(),
+                retry_at: d.time(),
+            }),
+        })
+    }
+
+    fn volume_use(&mut self) -> VolumeUse {
+        VolumeUse {
+            label: self.group(),
+            volume: self.volume(),
+            plugin: self.group(),
+            usage: Usage::default(),
+            mounted: self.flag(),
+            error: None,
         }
     }
 
@@ -159,6 +228,8 @@ impl Dice<'_> {
         job.kind = self.pick(&[JobKind::Service, JobKind::Batch, JobKind::System]);
         job.groups[0].name = self.group().into();
         job.groups[0].tasks[0].resources.cpu = self.count();
+        job.groups[0].tasks[0].csi_plugin =
+            self.maybe(|d| CsiPlugin { id: d.group().into(), ..CsiPlugin::default() });
         job.groups = vec![job.groups[0].clone(); self.pick(&[1, 1, 2, 0])];
         job
     }
@@ -182,7 +253,12 @@ impl Dice<'_> {
             status: self.pick(&[Pending, Running, Running, Finished, Stopped, Failed, Lost]),
             tasks: self.some(|d| (d.group(), Default::default())),
             services: self.some(|d| ServiceInstance { name: d.group(), ..Default::default() }),
-            plugins: Vec::new(),
+            plugins: self.some(|d| PluginInstance {
+                id: d.group(),
+                task: "t".into(),
+                healthy: d.flag(),
+                ..Default::default()
+            }),
             verdict: self.maybe(|d| Verdict { healthy: d.flag(), at: d.time() }),
             judged_for: self.maybe(Self::deployment),
         }
@@ -190,10 +266,17 @@ impl Dice<'_> {
 
     fn decision(&mut self) -> Decision {
         let (node, epoch) = self.node_at_epoch();
-        match self.below(8) {
+        match self.below(11) {
             0 => Decision::FinishDrain { node, epoch },
             1 => Decision::NodeDown { node, epoch },
             2 => Decision::Collect(self.garbage()),
+            3 => Decision::Note { node, subject: self.group().into(), message: String::new() },
+            4 | 5 => {
+                let volume = self.volume();
+                let seen = self.index(self.state.volume(&volume).map(|it| it.modify_index));
+                let attachment = self.maybe(Self::attachment);
+                Decision::Attach { volume, epoch: seen, node, node_epoch: Some(epoch), attachment }
+            }
             _ => Decision::Step(Box::new(self.step())),
         }
     }
@@ -283,7 +366,7 @@ impl Dice<'_> {
             slot: self.count(),
             node: self.node(),
             ports: self.some(|d| port(d.pick(&[0, u16::MAX]))),
-            volumes: Vec::new(),
+            volumes: self.maybe(Self::volume_use).into_iter().collect(),
             eval: self.eval(),
             metrics: Default::default(),
             deployment: self.maybe(Self::deployment),
@@ -305,6 +388,8 @@ fn play(history: &[Vec<u8>]) -> (State, Vec<Command>) {
     let (mut leader, mut commands) = (Fixture::new(), Vec::new());
     leader.run(registration(job("a", 2))).unwrap();
     leader.place("a", 1, 1, None);
+    let volume = VolumeSpec { key: VolumeKey::new("default", "a"), ..VolumeSpec::default() };
+    leader.run(Command::RegisterVolume(Box::new(volume))).unwrap();
     let mut replica = leader.state.clone();
     for rolls in history {
         let mut dice = Dice { rolls: rolls.iter(), state: &replica };

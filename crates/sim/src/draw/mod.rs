@@ -1,5 +1,7 @@
 //! Draws a cluster, its work and its misfortunes, as lines of a script.
 
+mod storage;
+
 use decamp_model::job::JobKind;
 
 use crate::Verdict;
@@ -29,13 +31,18 @@ const DRAWS: [(Draw, usize); 13] = [
 pub(crate) fn wreak_havoc(world: &mut World) -> Verdict {
     let nodes = vec![new_node as Draw; world.dice.roll(2..=4) as usize];
     let jobs = vec![new_job as Draw; world.dice.roll(1..=3) as usize];
-    for draws in [nodes, jobs] {
-        draws.into_iter().try_for_each(|draw| perform(world, draw))?;
-        world.perform("advance 6s")?;
+    nodes.into_iter().try_for_each(|draw| perform(world, draw))?;
+    let has_storage = !world.dice.one_in(3);
+    if has_storage {
+        storage::set_up(world)?;
     }
+    world.perform("advance 6s")?;
+    jobs.into_iter().try_for_each(|draw| perform(world, draw))?;
+    world.perform("advance 6s")?;
 
     // Each run leaves some kinds of trouble out, so that the others go deeper.
-    let kinds = DRAWS.into_iter().filter(|_| !world.dice.one_in(4));
+    let kinds = DRAWS.into_iter().chain(storage::DRAWS.into_iter().filter(|_| has_storage));
+    let kinds = kinds.filter(|_| !world.dice.one_in(4));
     let mut draws: Vec<_> = kinds.flat_map(|(draw, times)| vec![draw; times]).collect();
     draws.push(drain);
     for _ in 0..world.dice.among(&[6, 12, 12, 24, 48]) {
@@ -98,6 +105,9 @@ fn new_node(world: &mut World) -> Option<String> {
 fn new_job(world: &mut World) -> Option<String> {
     use JobKind::{Batch, Service, SysBatch, System};
 
+    if storage::is_set_up(world) && !world.dice.one_in(4) {
+        return storage::new_user(world);
+    }
     let dice = &mut world.dice;
     let kind = dice.among(&[Service, Service, Service, Service, Batch, Batch, System, SysBatch]);
     let priority = &["priority=20", "priority=80"];
@@ -129,7 +139,8 @@ fn update_job(world: &mut World) -> Option<String> {
     let job = some_job(world)?;
     let is_system = world.log.state().system_jobs().any(|key| key.id == job);
     let (dice, fresh) = (&mut world.dice, world.log.state().index());
-    let change = match dice.roll(..10) {
+    // A plugin that is kept from a node, by its constraints or its size, can release nothing there.
+    let change = match dice.roll(..if world.jobs[&job].has("plugin") { 4 } else { 10 }) {
         0..3 => format!("image={fresh} task=ok"),
         3 => dice.among(&["task=sick", "task=crash"]).to_owned(),
         4 => dice.among(MEMORY).to_owned(),
@@ -187,7 +198,9 @@ fn break_alloc(world: &mut World) -> Option<String> {
 
 fn break_node(world: &mut World) -> Option<String> {
     let verb = world.dice.among(&["cut", "cut", "kill", "kill", "restart", "purge-node"]);
-    Some(format!("{verb} {}", some_node(world)?))
+    let must_be_off = verb == "purge-node" && storage::is_set_up(world);
+    let node = if must_be_off { storage::some_dead_node(world) } else { some_node(world) };
+    Some(format!("{verb} {}", node?))
 }
 
 fn mend_node(world: &mut World) -> Option<String> {

@@ -4,6 +4,8 @@
 //! The operator here does only what the cluster cannot do for itself, so that a drain or a job
 //! which is stuck by mistake stays stuck.
 
+mod storage;
+
 use decamp_model::{DeploymentStatus, EvalStatus, JobVersion};
 
 use crate::check::at_rest;
@@ -18,6 +20,7 @@ const MOST_NODES: usize = 60;
 impl World {
     pub fn settle(&mut self) -> Verdict {
         self.cured = true;
+        self.provider.trouble = Default::default();
         for node in self.clients.keys().copied().collect::<Vec<_>>() {
             self.soon(Timer::Work(node));
         }
@@ -25,7 +28,8 @@ impl World {
         for _ in 0..ROUNDS {
             self.perform("advance 15s")?;
             let chores = self.chores();
-            outcome = self.is_quiet(&chores).and_then(|()| at_rest(self.log.state()));
+            outcome =
+                self.is_quiet(&chores).and_then(|()| at_rest(self.log.state(), &self.provider));
             if outcome.is_ok() {
                 return self.log.rebuild_a_follower();
             }
@@ -40,6 +44,7 @@ impl World {
     fn is_quiet(&self, chores: &[String]) -> Verdict {
         ensure!(chores.is_empty(), "the operator still has to {chores:?}");
         ensure!(self.proposals.is_empty() && self.is_leader_idle(), "the leader is still busy");
+        ensure!(!self.is_storage_busy(), "a plugin is still being called");
         Ok(())
     }
 
@@ -57,9 +62,11 @@ impl World {
         let lacks_room = replicated.any(|version| {
             state.open_evals_of(&version.job.key()).any(|eval| eval.status == EvalStatus::Blocked)
         });
+        let lacks_room = (lacks_room && !self.is_storage_busy()) || self.lacks_controller_room();
         for (n, rack) in (self.clients.len() + 1..).zip(["a", "b"]).filter(|_| lacks_room) {
             chores.push(format!("node n{n} memory=9000 rack={rack}"));
         }
+        chores.extend(self.storage_chores());
         chores
     }
 
