@@ -8,6 +8,8 @@ use serde_json::Value;
 
 use crate::decode::{self, open_enum};
 use crate::jobs::JobType;
+pub use crate::mounts::Mount;
+use crate::mounts::{Group, Progress};
 use crate::{Client, QueryOptions, Reply, Result, WriteOptions};
 
 /// The routes about allocations; see [`Client::allocations`].
@@ -183,6 +185,8 @@ pub struct Allocation {
     job: Option<EmbeddedJob>,
     job_type: JobType,
     job_version: u64,
+    #[serde(rename = "CSIVolumes")]
+    csi_volumes: BTreeMap<String, Progress>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
@@ -190,6 +194,7 @@ pub struct Allocation {
 struct EmbeddedJob {
     r#type: JobType,
     version: u64,
+    task_groups: Vec<Group>,
 }
 
 impl Allocation {
@@ -201,6 +206,14 @@ impl Allocation {
     /// The version of its job that it runs.
     pub fn job_version(&self) -> u64 {
         self.job.as_ref().map_or(self.job_version, |job| job.version)
+    }
+
+    /// The volumes that its tasks mount, by task. Not in lists.
+    pub fn mounts(&self) -> BTreeMap<String, Vec<Mount>> {
+        let index = self.name.rfind('[').map_or("", |at| &self.name[at..]);
+        let mut groups = self.job.iter().flat_map(|job| &job.task_groups);
+        let group = groups.find(|group| group.name == self.task_group);
+        group.map(|group| group.mounts(index, &self.csi_volumes)).unwrap_or_default()
     }
 }
 

@@ -16,10 +16,12 @@ use crate::jobs::Jobs;
 use crate::namespaces::Namespaces;
 use crate::nodes::Nodes;
 use crate::options::{Scope, Token};
+use crate::plugins::Plugins;
 use crate::servers::Servers;
 use crate::services::Services;
 use crate::snapshots::Snapshots;
 use crate::system::System;
+use crate::volumes::Volumes;
 use crate::{Error, QueryMeta, QueryOptions, Reply, Result, WriteOptions, decode};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
@@ -148,6 +150,11 @@ impl Client {
         Nodes(self.clone())
     }
 
+    /// The routes about CSI plugins.
+    pub fn plugins(&self) -> Plugins {
+        Plugins(self.clone())
+    }
+
     /// The routes about servers and Raft.
     pub fn servers(&self) -> Servers {
         Servers(self.clone())
@@ -166,6 +173,11 @@ impl Client {
     /// The routes about the cluster as a whole.
     pub fn system(&self) -> System {
         System(self.clone())
+    }
+
+    /// The routes about CSI volumes and their snapshots.
+    pub fn volumes(&self) -> Volumes {
+        Volumes(self.clone())
     }
 
     /// Reads any route as the server wrote it. `["node", id]` is `/v1/node/:id`.

@@ -36,6 +36,14 @@ pub fn time<'de, D: Deserializer<'de>>(input: D) -> Result<Option<SystemTime>, D
     (time > jiff::Timestamp::UNIX_EPOCH).then(|| time.try_into()).transpose().map_err(Error::custom)
 }
 
+/// A time in seconds since 1970. Zero is no time.
+pub fn time_in_seconds<'de, D: Deserializer<'de>>(
+    input: D,
+) -> Result<Option<SystemTime>, D::Error> {
+    let seconds = u64::try_from(i64::deserialize(input)?).ok().filter(|&seconds| seconds > 0);
+    Ok(seconds.and_then(|it| SystemTime::UNIX_EPOCH.checked_add(Duration::from_secs(it))))
+}
+
 pub fn seconds<'de, D: Deserializer<'de>>(input: D) -> Result<Duration, D::Error> {
     u64::deserialize(input).map(Duration::from_secs)
 }

@@ -38,14 +38,17 @@ mod error;
 pub mod evaluations;
 pub mod jobs;
 pub mod monitor;
+mod mounts;
 pub mod namespaces;
 pub mod nodes;
 mod options;
+pub mod plugins;
 pub mod servers;
 pub mod services;
 pub mod snapshots;
 pub mod system;
 pub mod tasks;
+pub mod volumes;
 
 pub use client::Client;
 pub use error::{Error, Result};

@@ -8,8 +8,9 @@ use std::sync::{Arc, LazyLock};
 use axum::body::Bytes;
 use axum::http::{HeaderValue, header};
 use axum::response::IntoResponse;
-use decamp_model::JobKey;
+use decamp_model::{JobKey, Secrets, VolumeKey};
 use decamp_state::Receipt;
+use decamp_wire::request;
 use serde::Serialize;
 use serde_json::Value;
 use tokio::sync::Semaphore;
@@ -29,6 +30,8 @@ pub(crate) struct Call {
     /// In place of `body`, for a route that takes one.
     pub upload: Option<Upload>,
     pub pretty: bool,
+    /// `X-Nomad-CSI-Secrets`, marked as sensitive.
+    pub csi_secrets: Option<HeaderValue>,
 }
 
 impl Call {
@@ -38,6 +41,19 @@ impl Call {
 
     pub fn job_key(&self) -> JobKey {
         JobKey::new(self.params.namespace(), &*self.subject)
+    }
+
+    pub fn volume_key(&self) -> VolumeKey {
+        VolumeKey::new(self.params.namespace(), &*self.subject)
+    }
+
+    /// The secrets for a plugin. The request's win over the `stored` ones.
+    pub fn secrets_over(&self, stored: &Secrets) -> Result<Secrets> {
+        let mut secrets = stored.clone();
+        if let Some(header) = &self.csi_secrets {
+            secrets.0.extend(request::volumes::secrets(header.as_bytes())?.0);
+        }
+        Ok(secrets)
     }
 
     pub fn json(&self, value: &impl Serialize) -> Result {

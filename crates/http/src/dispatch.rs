@@ -57,6 +57,10 @@ pub(crate) async fn answer(api: &Api, entrance: Entrance, request: &Request<Byte
         params: Arc::new(params),
         body: request.body().clone(),
         upload: request.extensions().get().cloned(),
+        csi_secrets: request.headers().get("x-nomad-csi-secrets").cloned().map(|mut secrets| {
+            secrets.set_sensitive(true);
+            secrets
+        }),
     };
     if entrance == Entrance::Tunnel {
         return match (&route.runs, &api.client) {

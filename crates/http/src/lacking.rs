@@ -1,5 +1,5 @@
 //! Nomad's routes that Decamp lacks. Without this list, some would be taken for the id of a job or
-//! a node, and the 404 of the rest would tell a client that its variable or volume does not exist.
+//! a node, and the 404 of the rest would tell a client that its variable does not exist.
 
 use axum::body::Bytes;
 use axum::http::{Method, Request, StatusCode};
@@ -57,8 +57,6 @@ const FAMILIES: &[&str] = &[
     "operator/scheduler",
     "operator/upgrade-check",
     "operator/utilization",
-    "plugin",
-    "plugins",
     "quota",
     "quota-usages",
     "quotas",
@@ -70,8 +68,9 @@ const FAMILIES: &[&str] = &[
     "system/reconcile",
     "var",
     "vars",
-    "volume",
-    "volumes",
+    "volume/host",
+    "volumes/claim",
+    "volumes/claims",
 ];
 
 /// A 501 for one of them, or a 400 if no version could take the request's body.

@@ -14,6 +14,7 @@ mod list;
 mod listen;
 mod origin;
 mod params;
+mod provider;
 mod query;
 mod routes;
 mod upload;

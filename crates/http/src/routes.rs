@@ -11,7 +11,7 @@ use crate::Api;
 use crate::call::Call;
 use crate::error::{Error, Result};
 use crate::handlers::{agent, allocs, deployments, evals, jobs, local, namespaces, nodes};
-use crate::handlers::{logs, system};
+use crate::handlers::{logs, plugins, system, volumes};
 use crate::handlers::{servers, services, snapshots, submit};
 
 pub(crate) struct Route {
@@ -113,6 +113,20 @@ static ROUTES: &[Route] = routes! {
     Put      "/v1/namespace/{id}"                    Leader    namespaces::apply;
     Delete   "/v1/namespace/{id}"                    Leader    namespaces::delete;
     Put      "/v1/system/gc"                         Leader    system::collect_garbage;
+
+    Get      "/v1/plugins"                           Read      plugins::list;
+    Get      "/v1/plugin/csi/{id}"                   Read      plugins::read;
+    Get      "/v1/volumes"                           Read      volumes::list;
+    Get      "/v1/volumes/external"                  Leader    volumes::external::list;
+    Get      "/v1/volumes/snapshot"                  Leader    volumes::external::list_snapshots;
+    Put      "/v1/volumes/snapshot"                  Leader    volumes::external::create_snapshots;
+    Delete   "/v1/volumes/snapshot"                  Leader    volumes::external::delete_snapshot;
+    Get      "/v1/volume/csi/{id}"                   Read      volumes::read;
+    Put      "/v1/volume/csi/{id}"                   Leader    volumes::submit::register;
+    Delete   "/v1/volume/csi/{id}"                   Leader    volumes::deregister;
+    Put      "/v1/volume/csi/{id}/create"            Leader    volumes::submit::create;
+    Delete   "/v1/volume/csi/{id}/delete"            Leader    volumes::delete;
+    Delete   "/v1/volume/csi/{id}/detach"            Leader    volumes::detach;
 
     Get      "/v1/client/stats"                      Node      local::host_stats;
     GetOrPut "/v1/client/gc"                         Node      local::collect_all;

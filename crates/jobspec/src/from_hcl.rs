@@ -17,9 +17,13 @@ pub fn draft(source: &Source, file: &Body) -> Result<Value, Diagnostic> {
     }
     match file.blocks.as_slice() {
         [] => Err(source.error(Span::default(), "the file has no job block")),
-        [job] => Decoder { source }.block(job, &schema::JOB),
+        [job] => decode(source, job, &schema::JOB),
         [_, second, ..] => Err(source.error(second.name_span, "a file may hold only one job")),
     }
+}
+
+pub fn decode(source: &Source, block: &Block, schema: &Schema) -> Result<Value, Diagnostic> {
+    Decoder { source }.block(block, schema)
 }
 
 /// A draft whose values all fit the job's types.
@@ -147,6 +151,7 @@ impl Decoder<'_> {
             Shape::Wholes => list(value, whole),
             Shape::TextMap => map(value, text),
             Shape::TextsMap => map(value, |values| list(values, text)),
+            Shape::Converted(convert) => convert(value),
             Shape::Config | Shape::Block(_) | Shape::Blocks(_) | Shape::Keyed(_) => {
                 let error = self.source.error(attribute.name_span, format!("{name} is a block"));
                 return Err(error.with_hint(format!("write {name} {{ … }}, without \"=\"")));

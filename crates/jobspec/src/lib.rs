@@ -4,6 +4,8 @@
 //!    `Job` member of what `nomad job run -output` prints, and of what API clients send.
 //! 2. [`complete`] fills in a draft's defaults, which makes it a [`Job`](decamp_model::job::Job).
 //! 3. [`validate`] says whether that job can run.
+//!
+//! [`parse_volume`] reads volume files, with the same decoder.
 
 mod complete;
 mod error;
@@ -11,6 +13,7 @@ mod from_hcl;
 mod from_json;
 mod schema;
 mod validate;
+mod volume_file;
 
 pub use decamp_hcl::Source;
 pub use decamp_hcl::hcl2::Options as ParseOptions;
@@ -20,6 +23,7 @@ use serde_json::Value;
 pub use crate::complete::complete;
 pub use crate::error::Error;
 pub use crate::validate::{Limits, Report, validate};
+pub use crate::volume_file::parse_volume;
 
 /// Reads a job file, in HCL2 or JSON, into a draft. The default options allow no access to files.
 pub fn parse(file_name: &str, text: &str, options: &ParseOptions) -> Result<Value, Error> {

@@ -1,7 +1,9 @@
 //! Allocations. One stop reason becomes Nomad's desired status, description and transition.
 
 use decamp_model::job::Group;
-use decamp_model::{Allocation, ClientStatus, EvalId, EvalStatus, Footprint, StopReason};
+use decamp_model::{
+    Allocation, ClientStatus, EvalId, EvalStatus, Footprint, StopReason, VolumeUse,
+};
 use decamp_state::State;
 use serde::Serialize;
 
@@ -26,6 +28,15 @@ pub fn stub(state: &State, alloc: &Allocation, extras: Extras) -> impl Serialize
     }
 }
 
+/// The allocations that another record lists.
+pub(crate) fn stubs<'a>(
+    state: &'a State,
+    allocs: impl Iterator<Item = &'a Allocation>,
+) -> impl Serialize {
+    let extras = Extras { resources: false, task_states: true };
+    Vec::from_iter(allocs.map(|alloc| stub(state, alloc, extras)))
+}
+
 pub fn full(state: &State, alloc: &Allocation) -> impl Serialize {
     let group = group_of(state, alloc);
     let disk = Footprint { disk_mb: alloc.footprint.disk_mb, ..Footprint::default() };
@@ -39,8 +50,14 @@ pub fn full(state: &State, alloc: &Allocation) -> impl Serialize {
         SharedResources: resources::legacy(disk, resources::alloc_networks(alloc, group)),
         TaskResources: resources::legacy_tasks(group),
         Metrics: eval::metrics(&alloc.metrics, Some(alloc.node), 0),
-        AllocModifyIndex: alloc.order_index,
+        AllocModifyIndex: alloc.order_index;
+        CSIVolumes: or_null(&alloc.volumes).map(|all| Map(all.iter().map(volume))),
     }
+}
+
+fn volume(used: &VolumeUse) -> (&str, impl Serialize) {
+    let error = OrEmpty(used.error.as_ref());
+    (&used.label, object! { ID: &used.volume.id, Mounted: used.mounted, Error: error })
 }
 
 fn common(state: &State, alloc: &Allocation, task_states: bool) -> impl Serialize {

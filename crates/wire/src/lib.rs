@@ -21,10 +21,12 @@ pub mod job;
 pub mod local;
 pub mod namespace;
 pub mod node;
+pub mod plugin;
 pub mod receipt;
 pub mod request;
 pub mod servers;
 pub mod service;
+pub mod volume;
 
 mod resources;
 mod task;

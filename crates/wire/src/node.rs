@@ -1,10 +1,11 @@
 //! Nodes. Neither view has the node's secret, or its digest.
 
-use decamp_model::{Node, NodeEvent, NodeProfile, NodeStatus, Subsystem};
+use decamp_model::{Node, NodeEvent, NodeProfile, NodeStatus, PluginRole, Subsystem};
+use decamp_state::State;
 use serde::Serialize;
 
 use crate::encode::{List, Map, NULL, OrEmpty, or_null, rfc3339};
-use crate::{drain, resources};
+use crate::{drain, plugin, resources};
 
 /// The members that a list entry has only on request.
 #[derive(Clone, Copy, Debug, Default)]
@@ -26,7 +27,7 @@ pub fn stub(node: &Node, extras: Extras) -> impl Serialize {
     }
 }
 
-pub fn full(node: &Node) -> impl Serialize {
+pub fn full(state: &State, node: &Node) -> impl Serialize {
     let profile = &*node.profile;
     object! {
         ..common(node),
@@ -43,8 +44,8 @@ pub fn full(node: &Node) -> impl Serialize {
         StatusUpdatedAt: node.status_since.as_secs(),
         Events: List(node.events.iter().map(|each| event(each))),
         HostNetworks: NULL,
-        CSIControllerPlugins: object! {},
-        CSINodePlugins: object! {},
+        CSIControllerPlugins: plugin::on_node(state, node.id, PluginRole::serves_controller),
+        CSINodePlugins: plugin::on_node(state, node.id, PluginRole::serves_node),
     }
 }
 
@@ -65,7 +66,7 @@ fn common(node: &Node) -> impl Serialize {
         Drain: node.drain.is_some(),
         LastDrain: node.last_drain.as_ref().map(drain::last),
         Drivers: drivers(profile),
-        HostVolumes: object! {},
+        HostVolumes: host_volumes(profile),
         CreateIndex: node.create_index,
         ModifyIndex: node.modify_index,
     }
@@ -81,6 +82,12 @@ fn drivers(profile: &NodeProfile) -> impl Serialize {
             UpdateTime: rfc3339(driver.updated_at),
         };
         (name, view)
+    }))
+}
+
+fn host_volumes(profile: &NodeProfile) -> impl Serialize {
+    Map(profile.host_volumes.iter().map(|(name, volume)| {
+        (name, object! { ID: "", Name: name, Path: &volume.path, ReadOnly: volume.read_only })
     }))
 }
 

@@ -1,5 +1,7 @@
 //! Request bodies, and the commands that they stand for.
 
+pub mod volumes;
+
 use std::collections::BTreeMap;
 
 use decamp_model::{AllocId, DeploymentId, DrainOrigin, DrainSpec, Index, Name, NodeId, Strategy};

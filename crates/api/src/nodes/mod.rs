@@ -11,7 +11,7 @@ pub use self::drain::{
     Deadline, Drain, DrainOutcome, DrainReport, DrainRequest, DrainStatus, Holdout, LastDrain,
     WaitingOn,
 };
-pub use self::node::{Driver, Eligibility, Node, NodeEvent, NodeListing, NodeStatus};
+pub use self::node::{Driver, Eligibility, HostVolume, Node, NodeEvent, NodeListing, NodeStatus};
 pub use self::stats::{CpuStats, DiskStats, HostStats, MemoryStats};
 use crate::allocations::Allocation;
 use crate::monitor::{DrainMonitor, MonitorOptions};

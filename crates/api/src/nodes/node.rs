@@ -8,6 +8,7 @@ use serde::Deserialize;
 use super::{Drain, LastDrain};
 use crate::allocations::Resources;
 use crate::decode::{self, open_enum};
+use crate::plugins::PluginInstance;
 
 open_enum! {
     /// Whether the servers hear from a node.
@@ -76,6 +77,14 @@ pub struct Node {
     /// The part of that which is kept from tasks.
     #[serde(rename = "ReservedResources")]
     pub reserved: Resources,
+    /// The folders that it offers to jobs, by name.
+    pub host_volumes: BTreeMap<String, HostVolume>,
+    /// The CSI controllers that it runs, by plugin id.
+    #[serde(rename = "CSIControllerPlugins")]
+    pub controller_plugins: BTreeMap<String, PluginInstance>,
+    /// The CSI node plugins that it runs, by plugin id.
+    #[serde(rename = "CSINodePlugins")]
+    pub node_plugins: BTreeMap<String, PluginInstance>,
     /// Its latest events, oldest first.
     pub events: Vec<NodeEvent>,
     /// The index at which it was created.
@@ -140,6 +149,17 @@ pub struct Driver {
     /// When this last changed.
     #[serde(deserialize_with = "decode::time")]
     pub update_time: Option<SystemTime>,
+}
+
+/// A folder that a node offers to jobs.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(default, rename_all = "PascalCase")]
+#[non_exhaustive]
+pub struct HostVolume {
+    /// Where it is on the node.
+    pub path: String,
+    /// Whether no task may write to it.
+    pub read_only: bool,
 }
 
 /// Something that happened to a node.

@@ -1,7 +1,7 @@
 //! The flags that every list takes.
 
 use anyhow::{Result, ensure};
-use decamp_api::{QueryMeta, QueryOptions};
+use decamp_api::{Client, QueryMeta, QueryOptions};
 
 use super::output;
 
@@ -39,6 +39,14 @@ impl Listing {
         ensure!(*self == Self::default(), "-filter, -per-page and -page-token are only for a list");
         Ok(())
     }
+}
+
+/// Prints a page of the list at `/v1/{route}` as the server wrote it.
+pub async fn print_json(client: &Client, route: &str, query: &QueryOptions) -> Result<()> {
+    let reply = client.get_json(&[route], query).await?;
+    output::json(&reply.value);
+    mention_next_page(&reply.meta);
+    Ok(())
 }
 
 /// Says how to go on, if the list does.

@@ -5,11 +5,13 @@ use decamp_api::allocations::Allocation;
 use decamp_api::jobs::JobListing;
 use decamp_api::namespaces::Namespace;
 use decamp_api::nodes::NodeListing;
+use decamp_api::plugins::Plugin;
+use decamp_api::volumes::Volume;
 use decamp_api::{Client, QueryOptions};
 
 use super::format::Detail;
 use super::output::Table;
-use super::{alloc, job, namespace, node};
+use super::{alloc, job, namespace, node, plugin, volume};
 
 const WHOLE_IDS: Detail = Detail { verbose: true };
 
@@ -52,23 +54,35 @@ pub async fn allocation(client: &Client, prefix: &str) -> Result<Allocation> {
     only("allocation", prefix, found, |found| alloc::table(found, WHOLE_IDS))
 }
 
-/// A whole id wins over the longer ones that begin with it.
 pub async fn job(client: &Client, prefix: &str) -> Result<JobListing> {
     ensure!(!prefix.is_empty(), "a job id cannot be empty");
-    let mut found = client.jobs().prefix_list(prefix, &QueryOptions::new()).await?.value;
-    if found.iter().any(|job| job.id == prefix) {
-        found.retain(|job| job.id == prefix);
-    }
-    only("job", prefix, found, |found| job::table(found, true))
+    let found = client.jobs().prefix_list(prefix, &QueryOptions::new()).await?.value;
+    only("job", prefix, whole_first(found, |it| it.id == prefix), |found| job::table(found, true))
 }
 
-/// A whole name wins over the longer ones that begin with it.
 pub async fn namespace(client: &Client, prefix: &str) -> Result<Namespace> {
-    let mut found = client.namespaces().list(&QueryOptions::new().prefix(prefix)).await?.value;
-    if found.iter().any(|each| each.name == prefix) {
-        found.retain(|each| each.name == prefix);
+    let found = client.namespaces().list(&QueryOptions::new().prefix(prefix)).await?.value;
+    only("namespace", prefix, whole_first(found, |it| it.name == prefix), namespace::table)
+}
+
+pub async fn volume(client: &Client, prefix: &str) -> Result<Volume> {
+    ensure!(!prefix.is_empty(), "a volume id cannot be empty");
+    let found = client.volumes().list(&QueryOptions::new().prefix(prefix)).await?.value;
+    only("volume", prefix, whole_first(found, |it| it.id == prefix), volume::table)
+}
+
+pub async fn plugin(client: &Client, prefix: &str) -> Result<Plugin> {
+    ensure!(!prefix.is_empty(), "a plugin id cannot be empty");
+    let found = client.plugins().list(&QueryOptions::new().prefix(prefix)).await?.value;
+    only("plugin", prefix, whole_first(found, |it| it.id == prefix), plugin::table)
+}
+
+/// A whole id wins over the longer ones that begin with it.
+fn whole_first<T>(mut found: Vec<T>, is_whole: impl Fn(&T) -> bool) -> Vec<T> {
+    if found.iter().any(&is_whole) {
+        found.retain(is_whole);
     }
-    only("namespace", prefix, found, namespace::table)
+    found
 }
 
 pub fn is_uuid_prefix(text: &str) -> bool {

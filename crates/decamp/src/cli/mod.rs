@@ -16,9 +16,11 @@ mod namespace;
 mod node;
 mod operator;
 pub mod output;
+mod plugin;
 mod server;
 mod status;
 mod system;
+mod volume;
 pub mod watch;
 
 use std::process::ExitCode;
@@ -38,6 +40,12 @@ pub enum Command {
     /// Inspect and stop allocations, and read their logs
     #[command(subcommand)]
     Alloc(alloc::Command),
+    /// Register, create, inspect and release CSI volumes
+    #[command(subcommand)]
+    Volume(volume::Command),
+    /// Inspect CSI plugins
+    #[command(subcommand)]
+    Plugin(plugin::Command),
     /// Look after the servers and their state
     #[command(subcommand)]
     Operator(operator::Command),
@@ -66,6 +74,8 @@ pub fn run(command: Command) -> Result<ExitCode> {
             Command::Job(command) => job::run(command).await,
             Command::Node(command) => node::run(command).await,
             Command::Alloc(command) => alloc::run(command).await,
+            Command::Volume(command) => volume::run(command).await,
+            Command::Plugin(command) => plugin::run(command).await,
             Command::Operator(command) => operator::run(command).await,
             Command::Namespace(command) => namespace::run(command).await,
             Command::System(command) => system::run(command).await,

@@ -18,7 +18,7 @@ pub(crate) async fn list(server: &Server, call: &Call) -> Result {
     query::list(server, call, &[Key::Nodes], move |state, list| {
         let ids = NodeId::with_prefix(list.params().prefix());
         let nodes = ids.into_iter().flat_map(|ids| state.nodes(ids));
-        let nodes = list.matching(nodes, |node| wire::node::full(node))?;
+        let nodes = list.matching(nodes, |node| wire::node::full(state, node))?;
         list.page_of(nodes, |node| node.id, |node| wire::node::stub(node, extras))
     })
     .await
@@ -26,8 +26,9 @@ pub(crate) async fn list(server: &Server, call: &Call) -> Result {
 
 pub(crate) async fn read(server: &Server, call: &Call) -> Result {
     let id = call.id()?;
-    query::record(server, call, &[Key::Node(id)], |state| {
-        call.json(&wire::node::full(state.node(id).ok_or_else(|| Error::not_found("node"))?))
+    query::record(server, call, &[Key::Node(id), Key::Plugins], |state| {
+        let node = state.node(id).ok_or_else(|| Error::not_found("node"))?;
+        call.json(&wire::node::full(state, node))
     })
     .await
 }

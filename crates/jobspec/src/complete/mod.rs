@@ -90,6 +90,13 @@ fn complete_task(task: &mut Task, group: Owner<'_>, written: &WrittenTask) {
     }
     task.resources.networks.iter_mut().for_each(complete_network);
     task.logs.disabled |= written.log_config.enabled == Some(false);
+    if let Some(plugin) = &mut task.csi_plugin {
+        fill(&mut plugin.mount_dir, "/csi");
+        fill(&mut plugin.stage_publish_base_dir, "/local/csi");
+        if plugin.health_timeout.is_zero() {
+            plugin.health_timeout = decamp_model::Duration::from_secs(30);
+        }
+    }
 
     let owner = Owner { task: Some(&task.name), ..group };
     for (service, written) in task.services.iter_mut().zip(&written.services) {

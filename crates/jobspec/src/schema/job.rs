@@ -228,7 +228,7 @@ static VOLUME: Schema = Schema::of(&[
 ])
 .labelled(&["Name"]);
 
-static MOUNT_OPTIONS: Schema =
+pub static MOUNT_OPTIONS: Schema =
     Schema::of(&[zeroed("fs_type", "FSType", Text), optional("mount_flags", "MountFlags", Texts)]);
 
 static SCALING: Schema = Schema::of(&[

@@ -8,11 +8,14 @@ mod job;
 mod service;
 mod shorthand;
 mod task;
+mod volume;
 
+use decamp_hcl::TypeError;
 use decamp_model::Duration;
 use serde_json::Value;
 
 pub use self::job::{JOB, REQUEST};
+pub use self::volume::VOLUME_FILE;
 
 pub type Object = serde_json::Map<String, Value>;
 
@@ -65,6 +68,8 @@ pub enum Shape {
     Wholes,
     TextMap,
     TextsMap,
+    /// A single value with rules of its own.
+    Converted(fn(&decamp_hcl::Value) -> Result<Value, TypeError>),
     /// Anything at all.
     Config,
     Block(&'static Schema),

@@ -2,7 +2,7 @@
 
 use decamp_model::job::{Group, JobKind};
 
-use super::{Checker, check_drain_meta, placement, policies, repeated, service, task};
+use super::{Checker, check_drain_meta, placement, policies, repeated, service, storage, task};
 
 const MIN_DISK_MB: u32 = 10;
 
@@ -29,6 +29,7 @@ pub fn check<'a>(c: &mut Checker<'a>, kind: JobKind, group: &'a Group) {
     check_drain_meta(c, &group.meta);
     check_ports(c, group);
     service::check_all(c, group);
+    storage::check(c, kind, group);
 
     c.require(!group.tasks.is_empty(), "the group has no tasks");
     for name in repeated(group.tasks.iter().map(|task| &task.name)) {

@@ -1,11 +1,12 @@
 //! Finds everything that would keep a job from running as written.
 
 mod checker;
+mod driver;
 mod group;
 mod placement;
 mod policies;
-mod raw_exec;
 mod service;
+mod storage;
 mod task;
 mod unsupported;
 

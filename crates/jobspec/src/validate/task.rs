@@ -2,7 +2,7 @@
 
 use decamp_model::job::{Group, JobKind, Resources, Task};
 
-use super::{Checker, placement, policies, raw_exec};
+use super::{Checker, driver, placement, policies};
 
 /// Leaves room for the suffixes of its log files in a file name of 255 bytes.
 const MAX_NAME_BYTES: usize = 200;
@@ -16,9 +16,7 @@ const SIGNALS: &[&str] = &[
 pub fn check(c: &mut Checker<'_>, kind: JobKind, group: &Group, task: &Task) {
     check_name(c, &task.name);
     c.require(!task.driver.is_empty(), "the task has no driver");
-    if task.driver == raw_exec::NAME {
-        raw_exec::check(c, &task.config);
-    }
+    driver::check(c, task);
     for (name, value) in &task.env {
         c.require(
             !name.is_empty() && !name.contains(['=', '\0']) && !value.contains('\0'),

@@ -8,7 +8,7 @@ use decamp_model::job::{
     AddressMode, Check, Consul, Group, Job, Network, Port, Provider, Service, Task,
 };
 
-use super::{Checker, raw_exec};
+use super::{Checker, driver};
 
 pub const RAW_EXEC_KEYS: [&str; 3] = ["cgroup_v1_override", "cgroup_v2_override", "denied_envvars"];
 
@@ -29,7 +29,7 @@ fn check_meta(c: &mut Checker<'_>, meta: &BTreeMap<String, String>) {
 }
 
 fn check_group<'a>(c: &mut Checker<'a>, group: &'a Group) {
-    refuse(c, !group.volumes.is_empty(), "the volume block");
+    refuse(c, group.volumes.values().any(|volume| volume.sticky), "sticky host volumes");
     refuse(c, group.ephemeral_disk.sticky, "a sticky ephemeral_disk");
     refuse(c, group.ephemeral_disk.migrate, "a migrating ephemeral_disk");
     refuse(c, group.scaling.is_some(), "the scaling block");
@@ -66,8 +66,8 @@ fn check_network<'a>(c: &mut Checker<'a>, network: &'a Network) {
 
 fn check_task<'a>(c: &mut Checker<'a>, task: &'a Task) {
     match task.driver.as_str() {
-        "" => {}
-        raw_exec::NAME => {
+        "" | driver::EXEC => {}
+        driver::RAW_EXEC => {
             for key in RAW_EXEC_KEYS {
                 refuse(c, task.config.contains_key(key), format_args!("config {key}"));
             }
@@ -79,8 +79,6 @@ fn check_task<'a>(c: &mut Checker<'a>, task: &'a Task) {
     refuse(c, shows_identity || !task.identities.is_empty(), "the identity block");
     refuse(c, !task.templates.is_empty(), "the template block");
     refuse(c, !task.artifacts.is_empty(), "the artifact block");
-    refuse(c, !task.volume_mounts.is_empty(), "the volume_mount block");
-    refuse(c, task.csi_plugin.is_some(), "the csi_plugin block");
     refuse(c, task.dispatch_payload.is_some(), "the dispatch_payload block");
     refuse(c, task.vault.is_some(), "the vault block");
     refuse(c, task.consul.as_deref().is_some_and(says_anything), "the consul block");

@@ -1,6 +1,7 @@
 mod complete;
 mod parse;
 mod properties;
+mod storage;
 mod validate;
 
 use decamp_jobspec::ParseOptions;

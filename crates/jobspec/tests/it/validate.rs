@@ -8,7 +8,7 @@ fn errors(job: &Job) -> Vec<String> {
 }
 
 #[track_caller]
-fn assert_only_error(job: &Job, expected: &str) {
+pub fn assert_only_error(job: &Job, expected: &str) {
     let errors = errors(job);
     assert!(matches!(&errors[..], [only] if only.contains(expected)), "{expected}: {errors:#?}");
 }
@@ -118,6 +118,25 @@ fn mistakes_in_a_task() {
 }
 
 #[test]
+fn mistakes_in_an_exec_config() {
+    let with = |config: &str| {
+        let task = format!(r#"task "c" {{;driver = "exec";config {{;command = "x";{config};}};}}"#);
+        job(&file("", &task, ""))
+    };
+    assert_eq!(
+        errors(&with(r#"pid_mode = "host";cap_add = ["NET_RAW"];cap_drop = ["all"]"#)),
+        [""; 0]
+    );
+    for (config, expected) in [
+        (r#"ipc_mode = "own""#, "ipc_mode must be private or host"),
+        (r#"cap_add = ["fly"]"#, r#"cap_add: "fly" is not a Linux capability"#),
+        ("oom_score_adj = 1", r#"unknown config key "oom_score_adj""#),
+    ] {
+        assert_only_error(&with(config), expected);
+    }
+}
+
+#[test]
 fn a_mistake_is_reported_before_the_missing_feature_that_holds_it() {
     let template = |path| job(&file("", "", &format!("template {{ destination = {path:?} }}")));
     assert_only_error(&template("../alloc/x"), "does not support the template block");
@@ -128,9 +147,9 @@ fn a_mistake_is_reported_before_the_missing_feature_that_holds_it() {
 #[test]
 fn every_missing_feature_is_refused_by_name() {
     let errors = errors(&job(BEYOND)).join("\n");
-    let features = "periodic parameterized multiregion volume sticky migrating scaling consul \
+    let features = "periodic parameterized multiregion sticky migrating scaling consul \
         disconnect \"bridge\" dns host_network Consul connect \"docker\" identity template artifact \
-        volume_mount csi_plugin vault action cores device";
+        vault action cores device";
     for feature in features.split(' ') {
         let names_it =
             |line: &str| line.split(' ').skip_while(|it| *it != "support").any(|it| it == feature);

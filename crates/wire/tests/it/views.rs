@@ -28,7 +28,7 @@ impl Cluster {
     fn drain(&mut self, body: &Value) -> Value {
         let body: request::Drain = request::read(body.to_string().as_bytes()).unwrap();
         self.apply(body.into_command(self.node, Strategy::Safe).unwrap());
-        json(wire::node::full(self.state.node(self.node).unwrap()))
+        json(wire::node::full(&self.state, self.state.node(self.node).unwrap()))
     }
 
     fn alloc_json(&self, id: AllocId) -> Value {
@@ -45,7 +45,10 @@ impl Cluster {
 fn a_node_has_its_resources_in_both_shapes_and_no_secret() {
     let cluster = Cluster::new();
     let node = cluster.state.node(cluster.node).unwrap();
-    let (full, stub) = (json(wire::node::full(node)), json(wire::node::stub(node, <_>::default())));
+    let (full, stub) = (
+        json(wire::node::full(&cluster.state, node)),
+        json(wire::node::stub(node, <_>::default())),
+    );
 
     let expected = json!({
         "/NodeResources/Memory/MemoryMB": 1024, "/Resources/MemoryMB": 1024, "/Reserved/CPU": 0,

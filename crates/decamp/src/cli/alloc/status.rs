@@ -40,9 +40,7 @@ pub async fn run(args: Args) -> Result<ExitCode> {
     let (client, now) = (args.connection.client()?, QueryOptions::new());
     match &args.allocation {
         None if args.json => {
-            let reply = client.get_json(&["allocations"], &args.listing.query()).await?;
-            output::json(&reply.value);
-            listing::mention_next_page(&reply.meta);
+            listing::print_json(&client, "allocations", &args.listing.query()).await?
         }
         None => {
             let reply = client.allocations().list(&args.listing.query()).await?;
@@ -86,6 +84,7 @@ fn show(alloc: &Allocation, usage: &BTreeMap<String, Usage>, args: &Args) {
         }
         table.print();
     }
+    show_volumes(alloc);
     if args.short {
         output::heading("Tasks");
         let mut table = Table::new(&["Name", "State", "Last Event", "Time"]);
@@ -99,6 +98,23 @@ fn show(alloc: &Allocation, usage: &BTreeMap<String, Usage>, args: &Args) {
             show_task(alloc, name, task, usage.get(name));
         }
     }
+}
+
+fn show_volumes(alloc: &Allocation) {
+    let by_task = alloc.mounts();
+    if by_task.is_empty() {
+        return;
+    }
+    output::heading("Volumes");
+    let mut table = Table::new(&["Task", "Type", "Source", "Destination", "Read Only", "Error"]);
+    for (task, mounts) in &by_task {
+        for it in mounts {
+            let kind = if it.is_csi { "csi" } else { "host" };
+            let error = it.error.as_deref().unwrap_or_default();
+            table.row(&[task, &kind, &it.source, &it.destination, &it.read_only, &error]);
+        }
+    }
+    table.print();
 }
 
 fn overview(alloc: &Allocation, detail: Detail) -> Vec<(&'static str, String)> {

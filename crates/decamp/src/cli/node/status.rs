@@ -8,12 +8,12 @@ use decamp_api::allocations::Allocation;
 use decamp_api::nodes::{Deadline, HostStats, Node, NodeStatus};
 use decamp_api::{Client, QueryOptions};
 
-use crate::cli::alloc;
 use crate::cli::connection::Connection;
 use crate::cli::format::{self, Detail};
 use crate::cli::listing::{self, Listing};
 use crate::cli::lookup::NodeChoice;
 use crate::cli::output::{self, Table, say};
+use crate::cli::{alloc, volume};
 
 /// A node that has just died is what people look at most, and it must not hold up the rest.
 const STATS_TIMEOUT: Duration = Duration::from_secs(3);
@@ -105,6 +105,7 @@ async fn show(client: &Client, id: &str, args: &Args) -> Result<()> {
     if args.detail.verbose {
         show_drivers(&node);
     }
+    show_volumes(client, &node).await;
     show_events(&node, args.detail);
     let allocs = client.nodes().allocations(id, &now).await?.value;
     show_allocated(&node, &allocs);
@@ -141,10 +142,8 @@ fn overview(node: &Node) -> Vec<(&'static str, String)> {
             drain += "; ignoring system jobs";
         }
     }
-    let drivers =
-        node.drivers.iter().filter(|(_, driver)| driver.detected).map(|(name, driver)| {
-            if driver.healthy { name.clone() } else { format!("{name} (unhealthy)") }
-        });
+    let detected = node.drivers.iter().filter(|(_, driver)| driver.detected);
+    let drivers = detected.map(|(name, driver)| with_health(name, driver.healthy));
     let mut fields = vec![
         ("ID", node.id.clone()),
         ("Name", node.name.clone()),
@@ -156,6 +155,12 @@ fn overview(node: &Node) -> Vec<(&'static str, String)> {
         ("Status", node.status.to_string()),
         ("Driver Status", Vec::from_iter(drivers).join(",")),
     ];
+    for (title, plugins) in
+        [("CSI Controllers", &node.controller_plugins), ("CSI Drivers", &node.node_plugins)]
+    {
+        let names = Vec::from_iter(plugins.iter().map(|(id, it)| with_health(id, it.healthy)));
+        fields.extend((!names.is_empty()).then(|| (title, names.join(","))));
+    }
     if let Some(last) = &node.last_drain {
         let state = last.outcome.as_ref().map_or(last.status.as_str(), |outcome| outcome.as_str());
         let why =
@@ -163,6 +168,28 @@ fn overview(node: &Node) -> Vec<(&'static str, String)> {
         fields.push(("Last Drain", format!("{state} at {}{why}", format::time(last.updated_at))));
     }
     fields
+}
+
+fn with_health(name: &str, is_healthy: bool) -> String {
+    if is_healthy { name.to_owned() } else { format!("{name} (unhealthy)") }
+}
+
+async fn show_volumes(client: &Client, node: &Node) {
+    if !node.host_volumes.is_empty() {
+        output::heading("Host Volumes");
+        let mut table = Table::new(&["Name", "Read Only", "Path"]);
+        node.host_volumes.iter().for_each(|(name, it)| table.row(&[name, &it.read_only, &it.path]));
+        table.print();
+    }
+    let query = QueryOptions::new().namespace("*").param("node_id", &node.id);
+    match client.volumes().list(&query).await {
+        Ok(reply) if reply.value.is_empty() => {}
+        Ok(reply) => {
+            output::heading("CSI Volumes");
+            volume::table(&reply.value).print();
+        }
+        Err(error) => output::complain(&format!("\nCannot list its CSI volumes: {error}")),
+    }
 }
 
 fn show_drivers(node: &Node) {
