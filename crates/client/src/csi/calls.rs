@@ -10,6 +10,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use decamp_csi::{Places, Plugin};
+use decamp_drivers::Driver;
 use decamp_link::{Stream, read_frame, write_frame};
 use decamp_model::job::CsiPlugin;
 use decamp_model::{
@@ -93,7 +94,7 @@ impl Instance {
             let assignment = entry.assignment()?;
             let task = assignment.group().task(&call.task)?;
             let plugin = Plugin::at(node.csi.paths.socket(call.alloc, &call.task));
-            let isolated = task.driver != "raw_exec";
+            let isolated = Driver::named(&task.driver).is_some_and(Driver::isolates);
             Some(Self { plugin, known, block: *task.csi_plugin.clone()?, isolated })
         };
         let found = node.table.lock().entries.get(&call.alloc).and_then(find);

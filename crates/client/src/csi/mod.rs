@@ -16,7 +16,7 @@ pub use self::calls::answer;
 pub use self::fence::Authority;
 use self::fence::Fence;
 use self::ledger::Ledger;
-pub use self::paths::Paths;
+pub use self::paths::{Paths, PluginSetup};
 pub use self::supervisor::{Finding, Ruling, Supervisor};
 use crate::{Config, Error};
 
