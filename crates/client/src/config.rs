@@ -4,8 +4,9 @@ use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 use std::path::PathBuf;
 
+use decamp_drivers::{Driver, exec};
 use decamp_model::job::Job;
-use decamp_model::{Duration, Footprint, NodeNetwork};
+use decamp_model::{Duration, Footprint, HostVolume, Name, NodeNetwork};
 
 #[derive(Clone, Debug)]
 pub struct Config {
@@ -36,6 +37,11 @@ pub struct Config {
     pub max_kill_timeout: Duration,
     pub gc: GcConfig,
     pub raw_exec: bool,
+    /// Nothing if the driver is not allowed.
+    pub exec: Option<exec::Settings>,
+    /// By a driver's name, whom its tasks may not run as.
+    pub denied_users: BTreeMap<String, Vec<String>>,
+    pub host_volumes: BTreeMap<Name, HostVolume>,
     /// The agent's environment variables that tasks do not inherit. A final `*` matches any text.
     pub env_denylist: Vec<String>,
 }
@@ -77,7 +83,17 @@ impl Config {
             max_kill_timeout: Duration::from_secs(30),
             gc: GcConfig::default(),
             raw_exec: false,
+            exec: Some(exec::Settings::default()),
+            denied_users: [(Driver::Exec.to_string(), vec!["root".into()])].into(),
+            host_volumes: BTreeMap::new(),
             env_denylist: secrets.map(String::from).into(),
+        }
+    }
+
+    pub(crate) fn enables(&self, driver: Driver) -> bool {
+        match driver {
+            Driver::RawExec => self.raw_exec,
+            Driver::Exec => self.exec.is_some(),
         }
     }
 }

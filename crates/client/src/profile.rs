@@ -6,7 +6,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use decamp_drivers::{Signal, raw_exec};
+use decamp_drivers::{Driver, Signal};
 use decamp_host::Settings;
 use decamp_model::{DriverInfo, Footprint, NodeNetwork, NodeProfile};
 
@@ -70,7 +70,7 @@ pub fn detect(config: &Config, alloc_dir: &Path) -> Result<NodeProfile, Error> {
         disk_total_mb: config.disk_mb,
     };
     let host = decamp_host::fingerprint(alloc_dir, &settings)?;
-    let driver = raw_exec::fingerprint(config.raw_exec);
+    let drivers = BTreeMap::from(Driver::ALL.map(|it| (it.to_string(), driver_info(config, it))));
 
     let mut attributes = host.attributes;
     let own = [
@@ -81,16 +81,8 @@ pub fn detect(config: &Config, alloc_dir: &Path) -> Result<NodeProfile, Error> {
         ("os.signals", &Signal::names().join(",")),
     ];
     attributes.extend(own.map(|(name, value)| (name.to_owned(), value.to_owned())));
-    if driver.detected {
-        attributes.insert(format!("driver.{}", raw_exec::NAME), "1".into());
-    }
-    let driver = DriverInfo {
-        detected: driver.detected,
-        healthy: driver.healthy,
-        description: driver.description,
-        attributes: driver.attributes,
-        updated_at: wall(),
-    };
+    let detected = drivers.iter().filter(|(_, driver)| driver.detected);
+    attributes.extend(detected.map(|(name, _)| (format!("driver.{name}"), "1".to_owned())));
 
     Ok(NodeProfile {
         name: if config.name.is_empty() { &host.hostname } else { &config.name }.into(),
@@ -101,8 +93,8 @@ pub fn detect(config: &Config, alloc_dir: &Path) -> Result<NodeProfile, Error> {
         boot_id: host.boot_id,
         attributes,
         meta: config.meta.clone(),
-        drivers: BTreeMap::from([(raw_exec::NAME.to_owned(), driver)]),
-        host_volumes: BTreeMap::new(),
+        drivers,
+        host_volumes: config.host_volumes.clone(),
         cores: host.cores.try_into().unwrap_or(u32::MAX),
         total: Footprint {
             cpu_mhz: host.cpu_mhz,
@@ -117,6 +109,17 @@ pub fn detect(config: &Config, alloc_dir: &Path) -> Result<NodeProfile, Error> {
             reserved_ports: config.reserved_ports.clone(),
         },
     })
+}
+
+fn driver_info(config: &Config, driver: Driver) -> DriverInfo {
+    let found = if config.enables(driver) { driver.detect() } else { Err("disabled".into()) };
+    DriverInfo {
+        detected: found.is_ok(),
+        healthy: found.is_ok(),
+        attributes: found.iter().map(|()| (format!("driver.{driver}"), "true".into())).collect(),
+        description: found.err().unwrap_or_else(|| "Healthy".into()),
+        updated_at: wall(),
+    }
 }
 
 /// The part of the agent's environment that tasks get.

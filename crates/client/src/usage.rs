@@ -1,6 +1,7 @@
 //! What running tasks use, read from `/proc` when it is asked for.
 //!
 //! A task's processes are the descendants of its shim, which adopts those that lose their parent.
+//! In a PID namespace an init adopts them, which is no more a part of the task than the shim is.
 
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
@@ -81,14 +82,16 @@ struct Process {
 impl Process {
     /// Reads `/proc/PID/stat`, where the command's name may hold anything.
     fn parse(stat: &str) -> Option<Self> {
-        let fields = Vec::from_iter(stat.rsplit_once(") ")?.1.split(' '));
+        let (name, fields) = stat.rsplit_once(") ")?;
+        let (is_init, fields) =
+            (name.ends_with(" (decamp-init"), Vec::from_iter(fields.split(' ')));
         // Numbered as in proc(5).
         let field = |number: usize| fields.get(number - 3)?.parse::<u64>().ok();
         Some(Self {
             parent: field(4)?.try_into().ok()?,
             own: [field(14)?, field(15)?],
             reaped: [field(16)?, field(17)?],
-            pages: field(24)?,
+            pages: if is_init { 0 } else { field(24)? },
         })
     }
 }

@@ -8,7 +8,7 @@ use std::net::SocketAddr;
 use std::ops::RangeInclusive;
 use std::path::PathBuf;
 
-use decamp_model::Duration;
+use decamp_model::{Caps, Duration, HostVolume, Name};
 use serde::Serialize;
 
 use crate::shape;
@@ -203,6 +203,26 @@ pub struct ClientConfig {
     pub options: ClientOptions,
     /// From the plugin's block, or the older option `driver.raw_exec.enable`.
     pub raw_exec_enabled: bool,
+    #[serde(flatten)]
+    pub exec: ExecConfig,
+    #[serde(serialize_with = "shape::host_volumes")]
+    pub host_volumes: BTreeMap<Name, HostVolume>,
+}
+
+/// From `chroot_env` and the `exec` plugin's block.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct ExecConfig {
+    /// Paths on the host, each with its path in a task. Empty stands for the driver's own list.
+    #[serde(rename = "ChrootEnv")]
+    pub chroot_env: BTreeMap<PathBuf, PathBuf>,
+    #[serde(skip)]
+    pub allow_caps: Caps,
+    #[serde(skip)]
+    pub private_pids: bool,
+    #[serde(skip)]
+    pub private_ipc: bool,
+    #[serde(skip)]
+    pub no_pivot_root: bool,
 }
 
 /// What is kept from allocations.
@@ -240,6 +260,11 @@ pub struct ClientOptions {
     pub env_denylist: Vec<String>,
     #[serde(rename = "fingerprint.denylist", serialize_with = "shape::commas")]
     pub fingerprint_denylist: Vec<String>,
+    /// Whom the tasks of the checked drivers may not run as.
+    #[serde(rename = "user.denylist", serialize_with = "shape::commas")]
+    pub user_denylist: Vec<String>,
+    #[serde(rename = "user.checked_drivers", serialize_with = "shape::commas")]
+    pub user_checked_drivers: Vec<String>,
 }
 
 impl ClientOptions {

@@ -5,6 +5,7 @@
 
 mod addresses;
 mod config;
+mod drivers;
 mod error;
 mod files;
 mod flags;

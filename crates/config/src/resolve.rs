@@ -9,6 +9,7 @@ use decamp_model::{Duration, Strategy};
 
 use crate::addresses::{self, RPC_PORT, SERF_PORT, parse_port, peer};
 use crate::config::*;
+use crate::drivers;
 use crate::error::Error;
 use crate::settings::{Problem, Settings};
 
@@ -187,8 +188,12 @@ fn client(s: &Settings, dev: bool, data_dir: Option<&Path>) -> Result<ClientConf
             driver_denylist: option(s, ["driver.denylist", "driver.blacklist"], "")?,
             env_denylist: option(s, ["env.denylist", "env.blacklist"], ENV_DENYLIST)?,
             fingerprint_denylist: option(s, ["fingerprint.denylist", "fingerprint.blacklist"], "")?,
+            user_denylist: option(s, ["user.denylist", "user.blacklist"], "root")?,
+            user_checked_drivers: option(s, ["user.checked_drivers"; 2], "exec")?,
         },
         raw_exec_enabled: raw_exec.unwrap_or(dev),
+        exec: drivers::exec(s)?,
+        host_volumes: drivers::host_volumes(s)?,
     };
     let (min, max) = (client.min_dynamic_port, client.max_dynamic_port);
     if min > max {

@@ -55,7 +55,7 @@ pub const AGENT: &[Key] = &[
     ("addresses advertise ports", Block(&[("http rpc serf", Used)])),
     ("server", Block(SERVER)),
     ("client", Block(CLIENT)),
-    ("plugin", Block(&[("raw_exec", Replaced(RAW_EXEC)), ("*", Idle)])),
+    ("plugin", Block(&[("raw_exec", Replaced(RAW_EXEC)), ("exec", Replaced(EXEC)), ("*", Idle)])),
     ("autopilot", Block(AUTOPILOT)),
     ("limits", Block(LIMITS)),
     ("acl", Block(ACL)),
@@ -124,14 +124,14 @@ const CLIENT: &[Key] = &[
     ("gc_interval gc_max_allocs gc_disk_usage_threshold gc_inode_usage_threshold", Used),
     ("servers", Appended),
     ("server_join", Block(&[("retry_join", Used), ("start_join retry_interval retry_max", Idle)])),
-    ("meta", Pairs),
+    ("meta chroot_env", Pairs),
     ("options", Block(OPTIONS)),
     ("reserved", Block(&[("cpu memory disk reserved_ports", Used), ("cores", Idle)])),
     ("drain_on_shutdown", Switch(&[("deadline force ignore_system_jobs", Exact)])),
     ("no_host_uuid nomad_service_discovery disable_remote_exec cpu_disable_dmidecode", ON),
     ("bridge_network_hairpin_mode gc_volumes_on_node_gc", OFF),
     ("alloc_mounts_dir host_volumes_dir host_volume_plugin_dir common_plugin_dir", Idle),
-    ("chroot_env cgroup_parent reservable_cores disk_free_mb node_max_allocs", Idle),
+    ("cgroup_parent reservable_cores disk_free_mb node_max_allocs", Idle),
     ("network_speed preferred_address_family bind_wildcard_default_host_network", Idle),
     ("cni_path cni_config_dir bridge_network_name", Idle),
     ("bridge_network_subnet bridge_network_subnet_ipv6", Idle),
@@ -139,7 +139,7 @@ const CLIENT: &[Key] = &[
     ("artifact", Block(ARTIFACT)),
     ("template", Block(TEMPLATE)),
     ("users", Block(&[("dynamic_user_min dynamic_user_max", Idle)])),
-    ("host_volume", Block(&[("*", Block(&[("path read_only", Idle)]))])),
+    ("host_volume", Block(&[("*", Switch(&[("path read_only", Exact)]))])),
     ("host_network", Block(&[("*", Block(&[("cidr interface reserved_ports", Idle)]))])),
     ("fingerprint", Block(&[("*", Block(FINGERPRINT))])),
 ];
@@ -149,7 +149,7 @@ const FINGERPRINT: &[Key] = &[("retry_interval retry_attempts exit_on_failure", 
 const OPTIONS: &[Key] = &[
     ("driver.allowlist driver.denylist env.denylist fingerprint.denylist", Exact),
     ("driver.whitelist driver.blacklist env.blacklist fingerprint.blacklist", Exact),
-    ("driver.raw_exec.enable", Exact),
+    ("driver.raw_exec.enable user.denylist user.blacklist user.checked_drivers", Exact),
     ("*", Idle),
 ];
 
@@ -157,6 +157,14 @@ const RAW_EXEC: &[Key] = &[("args", Idle), ("config", Block(RAW_EXEC_CONFIG))];
 
 const RAW_EXEC_CONFIG: &[Key] =
     &[("enabled", Exact), ("no_cgroups denied_host_uids denied_host_gids denied_envvars", Idle)];
+
+const EXEC: &[Key] = &[("args", Idle), ("config", Block(EXEC_CONFIG))];
+
+const EXEC_CONFIG: &[Key] = &[
+    ("default_pid_mode default_ipc_mode no_pivot_root", Used),
+    ("allow_caps", Exact),
+    ("denied_host_uids denied_host_gids", Idle),
+];
 
 const ARTIFACT: &[Key] = &[
     ("http_read_timeout http_max_size gcs_timeout git_timeout hg_timeout s3_timeout", Idle),

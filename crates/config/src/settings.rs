@@ -192,7 +192,7 @@ impl Settings {
         self.paths_under(&prefix).map(pair).collect()
     }
 
-    fn paths_under(&self, prefix: &str) -> impl Iterator<Item = &String> {
+    pub fn paths_under(&self, prefix: &str) -> impl Iterator<Item = &String> {
         self.values
             .range(prefix.to_owned()..)
             .map(|(path, _)| path)

@@ -1,8 +1,10 @@
 //! Where the JSON of Nomad's configuration differs from the types here.
 
+use std::collections::BTreeMap;
 use std::fmt::Display;
 use std::ops::RangeInclusive;
 
+use decamp_model::{HostVolume, Name};
 use serde::{Serialize, Serializer};
 use serde_json::json;
 
@@ -28,6 +30,11 @@ pub fn ports<S: Serializer>(ranges: &[RangeInclusive<u16>], to: S) -> Written<S>
         (first, last) => format!("{first}-{last}"),
     });
     commas(&written.collect::<Vec<_>>(), to)
+}
+
+pub fn host_volumes<S: Serializer>(all: &BTreeMap<Name, HostVolume>, to: S) -> Written<S> {
+    let shape = |(name, it): (&Name, &HostVolume)| json!({ "Name": name, "Path": it.path, "ReadOnly": it.read_only });
+    to.collect_seq(all.iter().map(shape))
 }
 
 pub fn role<T: Serialize, S: Serializer>(settings: &Option<T>, to: S) -> Written<S> {

@@ -15,7 +15,9 @@ use std::path::{Path, PathBuf};
 use nix::unistd::{self, Uid, User};
 use serde::{Deserialize, Serialize};
 
+use crate::exec::{self, Isolation};
 use crate::protocol::{Credentials, Orders};
+use crate::sandbox::Sandbox;
 use crate::state_dir::path_of;
 
 const DEFAULT_PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
@@ -25,22 +27,27 @@ const DEFAULT_PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/s
 pub struct Launch {
     /// Holds the shim's socket and exit file, and is created if missing. Keep it out of the
     /// task's reach. Launching in it again forgets the earlier run, and fails while that one lasts.
+    /// An isolated task's cgroup takes its name, which no other on the machine may then have.
     pub state_dir: PathBuf,
     pub task_dir: PathBuf,
     /// Looked up in `local` under the task's directory, then in that directory, then on the host,
-    /// through the `PATH` in `env`.
+    /// through the `PATH` in `env`. An isolated task has its volumes and root in the host's place.
     pub command: String,
     pub args: Vec<String>,
     /// The whole environment: nothing is inherited from the agent.
     pub env: BTreeMap<String, String>,
     /// By default the task's directory.
     pub work_dir: Option<PathBuf>,
-    /// A name or a number. By default the agent's user.
+    /// A name or a number. By default the agent's user, or `nobody` for an isolated task.
     pub user: Option<String>,
+    /// Whom `user` must not name.
+    pub denied_users: Vec<String>,
     /// By default 0, if the agent may set that.
     pub oom_score_adj: Option<u16>,
     /// Without this, output is discarded.
     pub logs: Option<Logs>,
+    /// With this, the task's directory is its root, and `work_dir` lies within that.
+    pub isolation: Option<Isolation>,
 }
 
 /// Output goes to `<task>.stdout.N` and `<task>.stderr.N`, continuing the newest of each.
@@ -86,27 +93,67 @@ impl LaunchError {
 
 impl Launch {
     pub(crate) async fn into_orders(self) -> Result<Orders, LaunchError> {
-        let task_dir = absolute(&self.task_dir)?;
+        if self.user.is_none() && self.isolation.is_none() {
+            return self.resolve();
+        }
+        // The user database and the volumes may be on the network.
+        let resolved = tokio::task::spawn_blocking(move || self.resolve()).await;
+        resolved.map_err(|error| LaunchError::cannot("prepare the task", error))?
+    }
+
+    fn resolve(mut self) -> Result<Orders, LaunchError> {
+        let (state_dir, task_dir) = (absolute(&self.state_dir)?, absolute(&self.task_dir)?);
+        let user = self.look_up_user()?;
         let search = self.env.get("PATH").map_or(DEFAULT_PATH, String::as_str);
-        let program = find_program(&self.command, &task_dir, search)?;
-        let program = c_string(program.as_os_str().as_bytes(), "the command")?;
+        let (program, home, sandbox) = match self.isolation {
+            None => (find_program(&self.command, &task_dir, search)?, task_dir, None),
+            Some(isolation) => {
+                if let Some(program) = own_program(&self.command, &task_dir) {
+                    make_executable(&program, &task_dir)?;
+                }
+                let search = format!("{search}:{DEFAULT_PATH}");
+                let sandbox =
+                    Sandbox::plan(isolation, task_dir, &state_dir, (&self.command, &search))?;
+                (self.command.into(), "/".into(), Some(Box::new(sandbox)))
+            }
+        };
+        if let Some(User { name, dir, .. }) = user.as_ref().filter(|_| sandbox.is_some()) {
+            for (key, value) in
+                [("USER", name), ("LOGNAME", name), ("HOME", &dir.display().to_string())]
+            {
+                self.env.entry(key.into()).or_insert_with(|| value.clone());
+            }
+        }
         let args = self.args.into_iter().map(|arg| c_string(arg, "an argument"));
         Ok(Orders {
-            state_dir: absolute(&self.state_dir)?,
-            args: [Ok(program.clone())].into_iter().chain(args).collect::<Result<_, _>>()?,
-            program,
+            state_dir,
+            program: c_string(program.as_os_str().as_bytes(), "the command")?,
+            args: args.collect::<Result<_, _>>()?,
             env: self.env.iter().map(variable).collect::<Result<_, _>>()?,
-            work_dir: self.work_dir.map_or(Ok(task_dir), |dir| absolute(&dir))?,
+            work_dir: self.work_dir.map_or(Ok(home), |dir| absolute(&dir))?,
             oom_score_adj: self.oom_score_adj,
             logs: self.logs.map(checked).transpose()?,
-            credentials: match self.user.filter(|name| !name.is_empty()) {
-                // The user database may be on the network.
-                Some(name) => tokio::task::spawn_blocking(move || credentials(&name))
-                    .await
-                    .map_err(|error| LaunchError::cannot("look up the task's user", error))??,
-                None => None,
-            },
+            credentials: user.map(credentials).transpose()?.flatten(),
+            sandbox,
         })
+    }
+
+    fn look_up_user(&self) -> Result<Option<User>, LaunchError> {
+        let named = self.user.as_deref().filter(|name| !name.is_empty());
+        let Some(name) = named.or(self.isolation.as_ref().map(|_| exec::DEFAULT_USER)) else {
+            return Ok(None);
+        };
+        let user = find_user(name)?
+            .ok_or_else(|| LaunchError::permanent(format!("this node has no user {name:?}")))?;
+        // By number, as a user can go by several names.
+        for denied in &self.denied_users {
+            if find_user(denied)?.is_some_and(|denied| denied.uid == user.uid) {
+                return Err(LaunchError::permanent(format!(
+                    "running as user {name:?} is disallowed by this node's user.denylist"
+                )));
+            }
+        }
+        Ok(Some(user))
     }
 }
 
@@ -138,10 +185,14 @@ fn checked(logs: Logs) -> Result<Logs, LaunchError> {
     Ok(Logs { dir: absolute(&logs.dir)?, ..logs })
 }
 
-fn find_program(command: &str, task_dir: &Path, search: &str) -> Result<PathBuf, LaunchError> {
+fn own_program(command: &str, task_dir: &Path) -> Option<PathBuf> {
     let relative = command.trim_start_matches('/');
     let own = [task_dir.join("local").join(relative), task_dir.join(relative)];
-    let found = own.into_iter().find(|path| path.is_file()).or_else(|| {
+    own.into_iter().find(|path| path.is_file())
+}
+
+fn find_program(command: &str, task_dir: &Path, search: &str) -> Result<PathBuf, LaunchError> {
+    let found = own_program(command, task_dir).or_else(|| {
         if command.contains('/') {
             return Some(task_dir.join(command)).filter(|path| path.exists());
         }
@@ -154,10 +205,7 @@ fn find_program(command: &str, task_dir: &Path, search: &str) -> Result<PathBuf,
             "the command {command:?} was not found in the task's directory or {host}"
         ))
     })?;
-    if program.is_file() && !is_executable(&program) {
-        make_executable(&program, task_dir)
-            .map_err(|error| LaunchError::cannot(format!("make {program:?} executable"), error))?;
-    }
+    make_executable(&program, task_dir)?;
     Ok(program)
 }
 
@@ -166,24 +214,33 @@ fn is_executable(path: &Path) -> bool {
 }
 
 /// Downloads and templates arrive without the permission. The host's files are left as they are.
-fn make_executable(program: &Path, task_dir: &Path) -> io::Result<()> {
-    let file = File::open(program)?;
-    if fs::read_link(path_of(&file))?.starts_with(task_dir.canonicalize()?) {
-        let mode = file.metadata()?.permissions().mode();
-        file.set_permissions(Permissions::from_mode(mode | 0o555))?;
+fn make_executable(program: &Path, task_dir: &Path) -> Result<(), LaunchError> {
+    if !program.is_file() || is_executable(program) {
+        return Ok(());
     }
-    Ok(())
+    let permit = |file: File| {
+        if fs::read_link(path_of(&file))?.starts_with(task_dir.canonicalize()?) {
+            let mode = file.metadata()?.permissions().mode();
+            file.set_permissions(Permissions::from_mode(mode | 0o555))?;
+        }
+        Ok(())
+    };
+    let permitted = File::open(program).and_then(permit);
+    permitted.map_err(|error| LaunchError::cannot(format!("make {program:?} executable"), error))
+}
+
+fn find_user(name: &str) -> Result<Option<User>, LaunchError> {
+    let found = User::from_name(name).and_then(|user| match (user, name.parse()) {
+        (None, Ok(number)) => User::from_uid(Uid::from_raw(number)),
+        (user, _) => Ok(user),
+    });
+    found.map_err(|errno| LaunchError::cannot(format!("look up the user {name:?}"), errno))
 }
 
 /// Nothing, if an unprivileged agent already is that user.
-fn credentials(name: &str) -> Result<Option<Credentials>, LaunchError> {
-    let failed = |error| LaunchError::cannot(format!("look up the user {name:?}"), error);
-    let user = match (User::from_name(name).map_err(failed)?, name.parse()) {
-        (None, Ok(number)) => User::from_uid(Uid::from_raw(number)).map_err(failed)?,
-        (user, _) => user,
-    };
-    let user =
-        user.ok_or_else(|| LaunchError::permanent(format!("this node has no user {name:?}")))?;
+fn credentials(user: User) -> Result<Option<Credentials>, LaunchError> {
+    let failed =
+        |errno| LaunchError::cannot(format!("look up the groups of {:?}", user.name), errno);
     if user.uid == Uid::effective() && !user.uid.is_root() {
         return Ok(None);
     }

@@ -14,6 +14,7 @@ use std::time::SystemTime;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use crate::sandbox::Sandbox;
 use crate::{Exit, LaunchError, Logs};
 
 const VERSION: u16 = 1;
@@ -25,13 +26,16 @@ const MAX_LENGTH: u32 = 8 << 20;
 #[derive(Serialize, Deserialize)]
 pub struct Orders {
     pub state_dir: PathBuf,
+    /// In a sandbox, the command as the job gave it.
     pub program: CString,
+    /// Without the program's own name.
     pub args: Vec<CString>,
     pub env: Vec<CString>,
     pub work_dir: PathBuf,
     pub credentials: Option<Credentials>,
     pub oom_score_adj: Option<u16>,
     pub logs: Option<Logs>,
+    pub sandbox: Option<Box<Sandbox>>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -150,8 +154,7 @@ mod tests {
             b"\xabfinished_at",
             time,
         ]);
-        let exit =
-            Exit { code: 3, signal: None, shim_lost: false, started_at: at, finished_at: at };
+        let exit = Exit { finished_at: at, ..Exit::now(3, at) };
         assert_eq!(receive(&exited[..]).ok(), Some(Event::Exited(exit)));
         assert_eq!(receive(&exited[..]).ok(), Some(Record::Exited(exit)));
 

@@ -15,7 +15,7 @@ use tokio::sync::Mutex;
 
 use crate::state_dir::Claim;
 use crate::task::Greeting;
-use crate::{Launch, LaunchError, Task, protocol, shim};
+use crate::{Launch, LaunchError, Task, cgroup, protocol, shim};
 
 /// Launches tasks. Clones share one spawner process, which exits when the last is dropped.
 #[derive(Clone, Debug)]
@@ -27,6 +27,7 @@ impl Spawner {
     /// Runs this program again as the spawner, without waiting for it. Call it within a Tokio
     /// runtime. The program's `main` has no part to play: the new process never reaches it.
     pub fn start() -> io::Result<Self> {
+        tokio::spawn(cgroup::sweep());
         Ok(Self { socket: Arc::new(Mutex::new(start_process()?)) })
     }
 

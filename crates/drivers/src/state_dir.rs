@@ -71,7 +71,7 @@ pub fn read_record(path: &Path) -> io::Result<Option<Record>> {
     }
 }
 
-fn if_present<T>(result: io::Result<T>) -> io::Result<Option<T>> {
+pub fn if_present<T>(result: io::Result<T>) -> io::Result<Option<T>> {
     match result {
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
         other => other.map(Some),

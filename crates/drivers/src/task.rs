@@ -12,7 +12,7 @@ use tokio::net::unix::{OwnedReadHalf, OwnedWriteHalf};
 use tokio::sync::{Mutex, OnceCell};
 
 use crate::protocol::{self, Event, Record, Request};
-use crate::{LaunchError, Signal, state_dir};
+use crate::{LaunchError, Signal, cgroup, state_dir};
 
 /// How a task ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -22,6 +22,9 @@ pub struct Exit {
     pub signal: Option<i32>,
     /// Something killed the shim, and the task was killed with it.
     pub shim_lost: bool,
+    /// It failed after the kernel had killed one of its processes for want of memory.
+    #[serde(default)]
+    pub oom_killed: bool,
     pub started_at: SystemTime,
     pub finished_at: SystemTime,
 }
@@ -32,7 +35,8 @@ impl Exit {
     }
 
     pub(crate) fn now(code: i32, started_at: SystemTime) -> Self {
-        Self { code, signal: None, shim_lost: false, started_at, finished_at: SystemTime::now() }
+        let finished_at = SystemTime::now();
+        Self { code, signal: None, shim_lost: false, oom_killed: false, started_at, finished_at }
     }
 
     pub(crate) fn now_by_signal(signal: i32, started_at: SystemTime) -> Self {
@@ -144,7 +148,10 @@ impl Task {
         }
         match state_dir::read_record(&self.shim.state_dir) {
             Ok(Some(Record::Exited(exit))) if exit.started_at == self.started_at => exit,
-            _ => Exit { shim_lost: true, ..Exit::now_by_signal(libc::SIGKILL, self.started_at) },
+            _ => {
+                cgroup::sweep().await;
+                Exit { shim_lost: true, ..Exit::now_by_signal(libc::SIGKILL, self.started_at) }
+            }
         }
     }
 }
@@ -196,7 +203,10 @@ pub async fn recover(state_dir: &Path) -> Result<Recovered, RecoverError> {
     }
     Ok(match state_dir::read_record(state_dir).map_err(failed)? {
         None => Recovered::NeverStarted,
-        Some(Record::Starting) => Recovered::Vanished,
+        Some(Record::Starting) => {
+            cgroup::sweep().await;
+            Recovered::Vanished
+        }
         Some(Record::Exited(exit)) => Recovered::Exited(exit),
     })
 }

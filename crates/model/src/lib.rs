@@ -6,6 +6,7 @@
 pub mod job;
 
 mod alloc;
+mod caps;
 mod deployment;
 mod drain;
 mod eval;
@@ -20,6 +21,7 @@ mod version;
 mod volume;
 
 pub use alloc::*;
+pub use caps::{Caps, UnknownCap};
 pub use deployment::*;
 pub use drain::*;
 pub use eval::*;

@@ -67,7 +67,7 @@ impl AllocDir {
         .try_for_each(|(path, mode)| make(path, *mode).map_err(at(path)))
     }
 
-    /// Deletes everything. A symlink is removed, and what it points to is not.
+    /// Deletes everything but what lies behind a symlink or in a mount.
     pub fn remove(&self) -> io::Result<()> {
         remove_tree(&self.0)
     }

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use decamp_drivers::{Driver, exec};
 use decamp_model::job::{Config, Group, Job, Task};
 use decamp_model::{NodeId, NodeProfile, alloc_name};
 use decamp_protocol::Order;
@@ -10,6 +11,9 @@ use serde_json::Value;
 use super::dirs::AllocDir;
 
 type Vars = BTreeMap<String, String>;
+
+/// These tell of the agent's user and directories, which a task with its own root does not have.
+const OF_THE_HOST: [&str; 6] = ["HOME", "USER", "LOGNAME", "TMPDIR", "PWD", "OLDPWD"];
 
 /// What a job can learn about its node.
 #[derive(Clone, Debug, Default)]
@@ -52,11 +56,13 @@ pub struct Context<'a> {
 pub struct Scope<'a> {
     node: &'a NodeFacts,
     vars: Vars,
+    isolated: bool,
 }
 
 impl<'a> Scope<'a> {
     pub fn new(context: Context<'a>, task: Option<&Task>) -> Self {
-        let mut scope = Self { node: context.node, vars: Vars::new() };
+        let isolated = task.and_then(|it| Driver::named(&it.driver)).is_some_and(Driver::isolates);
+        let mut scope = Self { node: context.node, vars: Vars::new(), isolated };
         scope.add_allocation(context);
         if let Some(task) = task {
             scope.add_task(task, context.dir);
@@ -106,9 +112,13 @@ impl<'a> Scope<'a> {
 
     fn add_task(&mut self, task: &Task, dir: &AllocDir) {
         self.set("TASK_NAME", &task.name);
-        self.set("ALLOC_DIR", dir.shared().display());
-        self.set("TASK_DIR", dir.local(&task.name).display());
-        self.set("SECRETS_DIR", dir.secrets(&task.name).display());
+        let paths = match self.isolated {
+            true => [exec::SHARED_DIR, "/local", "/secrets"].map(Into::into),
+            false => [dir.shared(), dir.local(&task.name), dir.secrets(&task.name)],
+        };
+        for (name, path) in ["ALLOC_DIR", "TASK_DIR", "SECRETS_DIR"].into_iter().zip(paths) {
+            self.set(name, path.display());
+        }
         self.set("CPU_LIMIT", task.resources.cpu);
         self.set("MEMORY_LIMIT", task.resources.memory_mb);
         if task.resources.memory_max_mb > 0 {
@@ -171,6 +181,7 @@ impl<'a> Scope<'a> {
 
     pub fn into_environment(self) -> Vars {
         let mut environment = self.node.inherited.clone();
+        environment.retain(|name, _| !(self.isolated && OF_THE_HOST.contains(&name.as_str())));
         environment.extend(self.vars);
         environment
     }

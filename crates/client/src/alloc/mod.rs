@@ -9,6 +9,7 @@ mod env;
 mod health;
 mod launch;
 mod lifecycle;
+mod mounts;
 mod record;
 mod restart;
 mod runner;

@@ -159,6 +159,7 @@ impl TaskRecord {
                 let kind = TaskEventKind::Terminated {
                     exit_code: exit.code,
                     signal: exit.signal.unwrap_or(0),
+                    oom_killed: exit.oom_killed,
                 };
                 self.note(kind, describe(&exit), Now { wall: at, ..now });
                 if killed && unwanted {
@@ -176,7 +177,8 @@ impl TaskRecord {
             }
             End::Vanished { rebooted } => {
                 let cause = if rebooted { "The node was rebooted" } else { "Its shim was killed" };
-                let kind = TaskEventKind::Terminated { exit_code: -1, signal: 0 };
+                let kind =
+                    TaskEventKind::Terminated { exit_code: -1, signal: 0, oom_killed: false };
                 self.note(kind, format!("{cause}, so the task's exit status is unknown"), now);
                 // That is no fault of a service, and costs it no attempt.
                 if rebooted && !meant_to_end && !unwanted {
@@ -220,6 +222,10 @@ impl TaskRecord {
 
 fn describe(exit: &Exit) -> String {
     let signal = exit.signal.map(|signal| format!(", Signal: {signal}")).unwrap_or_default();
-    let cause = if exit.shim_lost { ", Exit Message: \"its shim was killed\"" } else { "" };
+    let cause = match exit {
+        Exit { shim_lost: true, .. } => ", Exit Message: \"its shim was killed\"",
+        Exit { oom_killed: true, .. } => ", Exit Message: \"OOM Killed\"",
+        _ => "",
+    };
     format!("Exit Code: {}{signal}{cause}", exit.code)
 }

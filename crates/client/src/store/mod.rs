@@ -11,6 +11,7 @@
 //! ```
 
 mod journal;
+mod removal;
 
 use std::collections::HashMap;
 use std::fs::{self, DirBuilder, File, TryLockError};
@@ -27,6 +28,7 @@ use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 pub use self::journal::Journal;
+pub use self::removal::remove_tree;
 use crate::Error;
 use crate::error::at;
 
@@ -153,14 +155,6 @@ impl Store {
         self.specs
             .lock()
             .retain(|&id, spec| spec.strong_count() > 0 || self.spec(id).remove().is_err());
-    }
-}
-
-/// A symlink is removed, and what it points to is not.
-pub fn remove_tree(path: &Path) -> io::Result<()> {
-    match fs::remove_dir_all(path) {
-        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
-        removed => removed.map_err(at(path)),
     }
 }
 

@@ -94,7 +94,7 @@ async fn a_restarted_client_takes_its_task_back_and_learns_its_exit_code() {
         }
 
         let report = again.final_report().await;
-        let exit = TaskEventKind::Terminated { exit_code: 7, signal: 0 };
+        let exit = TaskEventKind::Terminated { exit_code: 7, signal: 0, oom_killed: false };
         assert!(report.tasks["t"].events.iter().any(|event| event.kind == exit));
         assert_eq!(fs::read_to_string(machine.task_file(id, "runs")).unwrap(), "run\n");
         assert_eq!((again.hello.node, again.hello.session.start), (line.hello.node, 2));

@@ -1,7 +1,7 @@
 use std::fs;
 
 use decamp_config::{Config, Flags, Loaded, LogLevel, load};
-use decamp_model::Duration;
+use decamp_model::{Caps, Duration, HostVolume};
 use serde_json::json;
 
 const BASE: &str = "data_dir = \"/var/lib/decamp\"\nbind_addr = \"127.0.0.1\"\nserver { enabled = true }\nclient { enabled = true }";
@@ -116,13 +116,51 @@ fn dev_is_both_roles_on_loopback() {
 }
 
 #[test]
+fn the_exec_driver_and_host_volumes_are_configured() {
+    let file = r#"
+        client {
+          chroot_env { "/usr/lib/libc.so.6" = "/lib/libc.so.6" }
+          host_volume "a.b" { path = "/" read_only = true }
+        }
+        plugin "exec" { config { allow_caps = ["chown", "CAP_KILL"] default_ipc_mode = "host" } }
+    "#;
+    let client = config(file).client.unwrap();
+    assert_eq!(
+        client.exec.chroot_env,
+        [("/usr/lib/libc.so.6".into(), "/lib/libc.so.6".into())].into()
+    );
+    assert_eq!(client.exec.allow_caps.to_string(), "chown, kill");
+    assert!(client.exec.private_pids && !client.exec.private_ipc);
+    let volume = HostVolume { path: "/".into(), read_only: true };
+    assert_eq!(client.host_volumes, [("a.b".into(), volume)].into());
+
+    let allowed = |text| config(text).client.unwrap().exec.allow_caps;
+    assert_eq!(allowed(""), Caps::USUAL);
+    assert_eq!(allowed(r#"plugin "exec" { config { allow_caps = [] } }"#), Caps::NONE);
+}
+
+#[test]
+fn a_wrong_volume_or_exec_setting_stops_the_agent() {
+    for (line, cause) in [
+        (r#"client { host_volume "v" {} }"#, "needs a path"),
+        (r#"client { host_volume "v" { path = "/no/such" } }"#, "cannot use \"/no/such\""),
+        (r#"client { chroot_env { "bin" = "/bin" } }"#, "must be absolute"),
+        (r#"plugin "exec" { config { allow_caps = ["fly"] } }"#, "not a Linux capability"),
+        (r#"plugin "exec" { config { default_pid_mode = "own" } }"#, "not private or host"),
+    ] {
+        let error = over_base(line).unwrap_err();
+        assert!(error.starts_with("b.hcl:1:") && error.contains(cause), "{error}");
+    }
+}
+
+#[test]
 fn a_setting_with_no_effect_gets_one_warning() {
     let file = "server { num_schedulers = 1 }\nserver { num_schedulers = 2 }\nplugin \"docker\" { config { x = 1 } }\n\
-                client { host_volume \"v\" { path = \"/v\" } }\nacl { enabled = false }\nconsul { auto_advertise = true }";
+                client { host_network \"v\" { cidr = \"::/0\" } }\nacl { enabled = false }\nconsul { auto_advertise = true }";
     assert_eq!(
         over_base(file).unwrap().warnings,
         [
-            "b.hcl:4: client.host_volume.v.path has no effect in Decamp",
+            "b.hcl:4: client.host_network.v.cidr has no effect in Decamp",
             "b.hcl:6: consul.auto_advertise has no effect in Decamp",
             "b.hcl:3: plugin.docker has no effect in Decamp",
             "b.hcl:2: server.num_schedulers has no effect in Decamp",

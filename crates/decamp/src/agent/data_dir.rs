@@ -5,13 +5,23 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
-use tempfile::TempDir;
 
 pub struct DataDir {
     path: PathBuf,
     /// The kernel releases the lock however the agent ends.
     _lock: File,
-    _temporary: Option<TempDir>,
+    _temporary: Option<Temporary>,
+}
+
+/// Is deleted when dropped, except for a volume that is still mounted in it.
+struct Temporary(PathBuf);
+
+impl Drop for Temporary {
+    fn drop(&mut self) {
+        if let Err(error) = decamp_client::remove_tree(&self.0) {
+            tracing::warn!("cannot delete the temporary data directory: {error}");
+        }
+    }
 }
 
 impl DataDir {
@@ -23,8 +33,8 @@ impl DataDir {
                 // Tasks that run as other users must be able to reach their own directories.
                 let mut builder = tempfile::Builder::new();
                 let made = builder.prefix("decamp-").permissions(Permissions::from_mode(0o711));
-                let dir = made.tempdir().context("cannot make a temporary data directory")?;
-                (dir.path().to_owned(), Some(dir))
+                let dir = made.tempdir().context("cannot make a temporary data directory")?.keep();
+                (dir.clone(), Some(Temporary(dir)))
             }
         };
         let shown = path.display();

@@ -1,7 +1,7 @@
 //! Starts the server and the client that a configuration asks for.
 
 use anyhow::{Context, Result};
-use decamp_client::{Client, GcConfig, Spawner};
+use decamp_client::{Client, ExecConfig, GcConfig, Spawner};
 use decamp_config::{Config, ServerConfig};
 use decamp_model::Footprint;
 use decamp_server::{HeartbeatSettings, Retention, Server, Settings, cluster};
@@ -65,7 +65,8 @@ fn cluster(agent: &Config, config: &ServerConfig) -> cluster::Settings {
 pub async fn client(agent: &Config, name: &str, data_dir: &DataDir) -> Result<Option<Client>> {
     let Some(config) = agent.client.clone() else { return Ok(None) };
     let own_server = agent.server.as_ref().map(|_| agent.advertise.rpc.to_string());
-    let reserved = config.reserved;
+    let (reserved, exec) = (config.reserved, config.exec);
+    let checked = config.options.user_checked_drivers.iter().cloned();
     let config = decamp_client::Config {
         state_dir: config.state_dir.unwrap_or_else(|| data_dir.join("client")),
         alloc_dir: config.alloc_dir.unwrap_or_else(|| data_dir.join("alloc")),
@@ -97,6 +98,15 @@ pub async fn client(agent: &Config, name: &str, data_dir: &DataDir) -> Result<Op
             inode_usage_threshold: config.gc_inode_usage_threshold,
         },
         raw_exec: config.raw_exec_enabled && config.options.allows_driver("raw_exec"),
+        exec: config.options.allows_driver("exec").then_some(ExecConfig {
+            chroot_env: exec.chroot_env,
+            allow_caps: exec.allow_caps,
+            private_pids: exec.private_pids,
+            private_ipc: exec.private_ipc,
+            no_pivot_root: exec.no_pivot_root,
+        }),
+        denied_users: checked.map(|name| (name, config.options.user_denylist.clone())).collect(),
+        host_volumes: config.host_volumes,
         env_denylist: config.options.env_denylist,
     };
     let spawner = Spawner::start().context("cannot start the process that launches tasks")?;

@@ -4,26 +4,33 @@
 //! to the task's process group through a reference that the kernel holds.
 
 use std::convert::Infallible;
+use std::ffi::{CStr, CString};
 use std::fs;
 use std::io::{self, PipeReader, PipeWriter};
 use std::os::fd::OwnedFd;
+use std::os::unix::ffi::OsStrExt;
 use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
 use std::time::SystemTime;
 
 use nix::errno::Errno;
+use nix::sys::prctl;
 use nix::sys::signal::SigSet;
 use nix::sys::wait::{self, Id, WaitPidFlag, WaitStatus};
 use nix::unistd::{self, ForkResult, Gid, Pid, Uid};
 
+use super::enclosure::Enclosure;
 use super::sys;
+use crate::exec::Privileges;
 use crate::protocol::{self, Credentials, Orders};
+use crate::sandbox::Sandbox;
 use crate::{Exit, LaunchError};
 
 pub struct Process {
     pub pid: Pid,
     pub started_at: SystemTime,
     state: State,
+    enclosure: Option<Enclosure>,
 }
 
 enum State {
@@ -48,6 +55,17 @@ impl Tripwire {
 impl Process {
     /// Returns once the program runs. Without `output`, the task shares the shim's `/dev/null`.
     pub fn start(orders: &Orders, output: Option<[OwnedFd; 2]>) -> Result<Self, LaunchError> {
+        let Some(sandbox) = &orders.sandbox else { return Self::fork(orders, output, None) };
+        let (enclosure, process) =
+            Enclosure::around(sandbox, |it| Self::fork(orders, output, Some(it)))?;
+        Ok(Self { enclosure: Some(enclosure), ..process })
+    }
+
+    fn fork(
+        orders: &Orders,
+        output: Option<[OwnedFd; 2]>,
+        enclosure: Option<&Enclosure>,
+    ) -> Result<Self, LaunchError> {
         let pipe = || io::pipe().map_err(|error| LaunchError::cannot("create a pipe", error));
         let tripwire = pipe().map(|(reader, writer)| Tripwire(reader, writer))?;
         let (failure, report) = pipe()?;
@@ -55,7 +73,8 @@ impl Process {
         let pid = match sys::fork().map_err(|errno| LaunchError::cannot("fork the task", errno))? {
             ForkResult::Parent { child } => child,
             ForkResult::Child => {
-                let Err(error) = become_task(orders, output, &tripwire);
+                let Err(error) = prepare(orders, output, &tripwire)
+                    .and_then(|()| become_task(orders, enclosure, &report));
                 protocol::send(&report, &error).ok(); // Fails only if the shim has gone.
                 sys::exit(false)
             }
@@ -66,7 +85,7 @@ impl Process {
             wait::waitpid(pid, None).ok();
             return Err(error);
         }
-        Ok(Self { pid, started_at, state: State::Running { _tripwire: tripwire } })
+        Ok(Self { pid, started_at, state: State::Running { _tripwire: tripwire }, enclosure: None })
     }
 
     pub fn signal(&self, signal: i32) -> nix::Result<()> {
@@ -86,17 +105,19 @@ impl Process {
                 (Ok(Some(_)), _) => {}
                 (Ok(None), State::Running { .. }) => return Ok(None),
                 (Ok(None), State::Ending(_)) => return kill_children().map(|()| None),
-                (Err(Errno::ECHILD), State::Ending(status)) => return Ok(Some(self.exit(*status))),
+                (Err(Errno::ECHILD), &State::Ending(status)) => return Ok(Some(self.exit(status))),
                 (Err(errno), _) => return Err(errno.into()),
             }
         }
     }
 
-    fn exit(&self, status: ExitStatus) -> Exit {
-        match status.signal() {
+    fn exit(&mut self, status: ExitStatus) -> Exit {
+        let exit = match status.signal() {
             Some(signal) => Exit::now_by_signal(signal, self.started_at),
             None => Exit::now(libc::WEXITSTATUS(status.into_raw()), self.started_at),
-        }
+        };
+        let had_oom_kill = self.enclosure.take().is_some_and(|it| it.had_oom_kill());
+        Exit { oom_killed: had_oom_kill && !exit.is_success(), ..exit }
     }
 }
 
@@ -112,12 +133,12 @@ fn kill_children() -> io::Result<()> {
     Ok(())
 }
 
-/// Runs in the forked child.
-fn become_task(
+/// Runs in the forked child, as does all that follows.
+fn prepare(
     orders: &Orders,
     output: Option<[OwnedFd; 2]>,
     tripwire: &Tripwire,
-) -> Result<Infallible, LaunchError> {
+) -> Result<(), LaunchError> {
     detach(output, orders.credentials.as_ref(), tripwire)
         .map_err(|errno| LaunchError::cannot("set up the task's process", errno))?;
 
@@ -128,19 +149,56 @@ fn become_task(
     {
         return Err(LaunchError::cannot(format!("set oom_score_adj to {score}"), error));
     }
-    if let Some(user) = &orders.credentials {
-        switch_user(user).map_err(|errno| {
-            LaunchError::cannot(format!("run as the user {:?}", user.name), errno)
-        })?;
-    }
+    Ok(())
+}
+
+fn become_task(
+    orders: &Orders,
+    enclosure: Option<&Enclosure>,
+    report: &PipeWriter,
+) -> Result<Infallible, LaunchError> {
+    let user = orders.credentials.as_ref();
+    let program = match enclosure.zip(orders.sandbox.as_deref()) {
+        Some((enclosure, sandbox)) => {
+            enclosure.enter(sandbox)?;
+            // Through `/proc/self/fd`, the paths below could otherwise lead back to the host.
+            sys::close_all_but(report)
+                .map_err(|errno| LaunchError::cannot("close files", errno))?;
+            drop_privileges(sandbox.isolation.privileges, user)?;
+            find_program(&orders.program, sandbox)?
+        }
+        None => {
+            user.map(switch_user).transpose()?;
+            orders.program.clone()
+        }
+    };
     unistd::chdir(&orders.work_dir).map_err(|errno| {
         LaunchError::cannot(format!("enter the working directory {:?}", orders.work_dir), errno)
     })?;
-    unistd::execve(&orders.program, &orders.args, &orders.env).map_err(|errno| {
+    let args: Vec<_> = [&program].into_iter().chain(&orders.args).collect();
+    unistd::execve(&program, &args, &orders.env).map_err(|errno| {
         // The program itself has been found.
         let subject = if errno == Errno::ENOENT { "the interpreter or loader of " } else { "" };
-        LaunchError::cannot(format!("run {subject}{:?}", orders.program), errno)
+        LaunchError::cannot(format!("run {subject}{program:?}"), errno)
     })
+}
+
+fn find_program(command: &CStr, sandbox: &Sandbox) -> Result<CString, LaunchError> {
+    let found = sandbox.candidates.iter().find(|path| path.is_file());
+    found.and_then(|path| CString::new(path.as_os_str().as_bytes()).ok()).ok_or_else(|| {
+        LaunchError::permanent(format!(
+            "the command {command:?} was not found in the task's directory, its volumes or chroot_env"
+        ))
+    })
+}
+
+fn drop_privileges(privileges: Privileges, user: Option<&Credentials>) -> Result<(), LaunchError> {
+    let failed = |errno| LaunchError::cannot("drop the task's privileges", errno);
+    let bound = sys::bound_capabilities(privileges.bound).map_err(failed)?;
+    prctl::set_keepcaps(true).map_err(failed)?;
+    user.map(switch_user).transpose()?;
+    let held = if Uid::effective().is_root() { bound } else { bound & privileges.unprivileged };
+    sys::hold_capabilities(held).and_then(|()| prctl::set_no_new_privs()).map_err(failed)
 }
 
 fn detach(
@@ -162,8 +220,9 @@ fn detach(
     SigSet::empty().thread_set_mask()
 }
 
-fn switch_user(user: &Credentials) -> nix::Result<()> {
-    unistd::setgroups(&user.groups.iter().copied().map(Gid::from_raw).collect::<Vec<_>>())?;
-    unistd::setgid(user.gid.into())?;
-    unistd::setuid(user.uid.into())
+fn switch_user(user: &Credentials) -> Result<(), LaunchError> {
+    unistd::setgroups(&user.groups.iter().copied().map(Gid::from_raw).collect::<Vec<_>>())
+        .and_then(|()| unistd::setgid(user.gid.into()))
+        .and_then(|()| unistd::setuid(user.uid.into()))
+        .map_err(|errno| LaunchError::cannot(format!("run as the user {:?}", user.name), errno))
 }

@@ -9,6 +9,7 @@ use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
 use std::{fs, ptr};
 
+use decamp_model::Caps;
 use nix::errno::Errno;
 use nix::sys::signal::{self, SigHandler, Signal};
 use nix::sys::socket::{ControlMessageOwned, MsgFlags, recvmsg};
@@ -103,4 +104,46 @@ pub fn reap() -> nix::Result<Option<(Pid, ExitStatus)>> {
 pub fn kill(pid: Pid, signal: i32) -> nix::Result<()> {
     // SAFETY: the call touches no memory.
     Errno::result(unsafe { libc::kill(pid.as_raw(), signal) }).map(drop)
+}
+
+/// Closes all but `kept` and the standard three. The caller must go on to `exec` or [`exit`], and
+/// use or drop no other descriptor before that.
+pub fn close_all_but(kept: &impl AsRawFd) -> nix::Result<()> {
+    let kept = kept.as_raw_fd().unsigned_abs();
+    let ranges = [(3, kept.saturating_sub(1)), (kept + 1, u32::MAX)];
+    ranges.into_iter().filter(|(first, last)| first <= last).try_for_each(|(first, last)| {
+        // SAFETY: the values that own these descriptors are never touched again.
+        Errno::result(unsafe { libc::syscall(libc::SYS_close_range, first, last, 0) }).map(drop)
+    })
+}
+
+fn control(option: libc::c_int, first: usize, second: usize) -> nix::Result<libc::c_int> {
+    // SAFETY: the options that are used here take only integers.
+    Errno::result(unsafe { libc::prctl(option, first, second, 0_usize, 0_usize) })
+}
+
+/// Puts all other capabilities out of reach for good. Returns those that the agent had to give.
+pub fn bound_capabilities(bound: Caps) -> nix::Result<Caps> {
+    let mut left = Caps::NONE;
+    for number in 0..64 {
+        match control(libc::PR_CAPBSET_READ, number, 0) {
+            Err(Errno::EINVAL) => break, // The kernel has no more.
+            Ok(1) if bound.has(number) => left = left | Caps(1 << number),
+            _ => drop(control(libc::PR_CAPBSET_DROP, number, 0)?),
+        }
+    }
+    Ok(left)
+}
+
+/// Keeps just these capabilities, also across `exec`.
+pub fn hold_capabilities(held: Caps) -> nix::Result<()> {
+    // From `<linux/capability.h>`: version 3 and this process; then, for each half of the mask,
+    // the effective, permitted and inheritable sets.
+    let mut header = [0x2008_0522_u32, 0];
+    let sets = [[held.0 as u32; 3], [(held.0 >> 32) as u32; 3]];
+    // SAFETY: both arrays have the kernel's layout, and outlive the call.
+    Errno::result(unsafe { libc::syscall(libc::SYS_capset, &mut header, &sets) })?;
+    (0..64).filter(|number| held.has(*number)).try_for_each(|number| {
+        control(libc::PR_CAP_AMBIENT, libc::PR_CAP_AMBIENT_RAISE as usize, number).map(drop)
+    })
 }

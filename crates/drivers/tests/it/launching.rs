@@ -64,6 +64,10 @@ async fn a_failed_launch_names_its_cause_and_leaves_nothing_started() {
         (command("link"), "Permission denied"),
         (Launch { work_dir: Some("/no/such".into()), ..base() }, "working directory \"/no/such\""),
         (Launch { user: Some("no-such-user".into()), ..base() }, "no user \"no-such-user\""),
+        (
+            Launch { user: Some("0".into()), denied_users: vec!["root".into()], ..base() },
+            "is disallowed",
+        ),
         (Launch { args: vec!["a\0b".into()], ..base() }, "an argument contains a NUL byte"),
         (Launch { args: vec!["x".repeat(7 << 20)], ..base() }, "Argument list too long"),
     ] {

@@ -72,6 +72,8 @@ fn shell_in(dir: &Path, script: &str) -> Launch {
         env: [("PATH".into(), std::env::var("PATH").unwrap())].into(),
         work_dir: None,
         user: None,
+        denied_users: Vec::new(),
+        isolation: None,
         oom_score_adj: None,
         logs: Some(Logs {
             dir: dir.join("logs"),

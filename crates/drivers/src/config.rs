@@ -1,68 +1,63 @@
-//! The `raw_exec` driver: a task is a process on the host, with no isolation.
+//! A task's `config` block, for the drivers that run a command.
 
-use std::collections::BTreeMap;
 use std::path::PathBuf;
 
+use decamp_model::Caps;
 use serde_json::Value;
 
-pub const NAME: &str = "raw_exec";
+use crate::Driver;
 
-const KEYS: [&str; 4] = ["command", "args", "work_dir", "oom_score_adj"];
-
-/// What a node reports about the driver.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Fingerprint {
-    pub detected: bool,
-    pub healthy: bool,
-    pub description: String,
-    /// The driver's own attributes. A node with a detected driver also has `driver.<name> = "1"`.
-    pub attributes: BTreeMap<String, String>,
-}
-
-/// The driver needs nothing from the host, but the agent's configuration has to enable it.
-pub fn fingerprint(enabled: bool) -> Fingerprint {
-    let attribute = enabled.then(|| (format!("driver.{NAME}"), "true".to_owned()));
-    Fingerprint {
-        detected: enabled,
-        healthy: enabled,
-        description: if enabled { "Healthy" } else { "disabled" }.to_owned(),
-        attributes: attribute.into_iter().collect(),
+fn keys(driver: Driver) -> &'static [&'static str] {
+    match driver {
+        Driver::RawExec => &["command", "args", "work_dir", "oom_score_adj"],
+        Driver::Exec => {
+            &["command", "args", "work_dir", "pid_mode", "ipc_mode", "cap_add", "cap_drop"]
+        }
     }
 }
 
-/// A task's `config` block.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Config {
     pub command: String,
     pub args: Vec<String>,
     pub work_dir: Option<PathBuf>,
     pub oom_score_adj: Option<u16>,
+    /// Like the next, nothing where the node's default holds.
+    pub private_pids: Option<bool>,
+    pub private_ipc: Option<bool>,
+    pub cap_add: Caps,
+    pub cap_drop: Caps,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum ConfigError {
-    #[error("the raw_exec config needs a \"command\"")]
-    NoCommand,
-    #[error("the raw_exec config has no key {key:?}; the nearest valid one is {nearest:?}")]
-    UnknownKey { key: String, nearest: &'static str },
-    #[error("{key:?} in the raw_exec config must be {expected}, not {found}")]
-    Invalid { key: String, expected: &'static str, found: String },
+    #[error("the {0} config needs a \"command\"")]
+    NoCommand(Driver),
+    #[error("the {driver} config has no key {key:?}; the nearest valid one is {nearest:?}")]
+    UnknownKey { driver: Driver, key: String, nearest: &'static str },
+    #[error("{key:?} in the {driver} config must be {expected}, not {found}")]
+    Invalid { driver: Driver, key: String, expected: &'static str, found: String },
 }
 
 impl Config {
     /// Reads the members of a `config` block whose variables have been interpolated.
     pub fn parse<'a, K: AsRef<str>>(
+        driver: Driver,
         members: impl IntoIterator<Item = (K, &'a Value)>,
     ) -> Result<Self, ConfigError> {
         let mut config = Self::default();
         for (key, value) in members.into_iter().filter(|(_, value)| !value.is_null()) {
             let key = key.as_ref();
             let invalid = |expected| ConfigError::Invalid {
+                driver,
                 key: key.to_owned(),
                 expected,
                 found: value.to_string(),
             };
+            let mode = || is_private(value).ok_or_else(|| invalid("\"private\" or \"host\""));
+            let caps = || caps(value).ok_or_else(|| invalid("a list of Linux capabilities"));
             match key {
+                _ if !keys(driver).contains(&key) => return Err(unknown(driver, key)),
                 "command" => config.command = text(value).ok_or_else(|| invalid("a string"))?,
                 "args" => {
                     let args = value.as_array().and_then(|list| list.iter().map(text).collect());
@@ -78,16 +73,34 @@ impl Config {
                     config.oom_score_adj =
                         Some(score.ok_or_else(|| invalid("a whole number from 0 to 1000"))?);
                 }
-                _ => return Err(unknown(key)),
+                "pid_mode" => config.private_pids = mode()?,
+                "ipc_mode" => config.private_ipc = mode()?,
+                "cap_add" => config.cap_add = caps()?,
+                "cap_drop" => config.cap_drop = caps()?,
+                _ => return Err(unknown(driver, key)),
             }
         }
-        if config.command.is_empty() { Err(ConfigError::NoCommand) } else { Ok(config) }
+        if config.command.is_empty() { Err(ConfigError::NoCommand(driver)) } else { Ok(config) }
     }
 }
 
-fn unknown(key: &str) -> ConfigError {
-    let nearest = KEYS.into_iter().min_by_key(|valid| strsim::levenshtein(key, valid));
-    ConfigError::UnknownKey { key: key.to_owned(), nearest: nearest.unwrap_or_default() }
+fn unknown(driver: Driver, key: &str) -> ConfigError {
+    let nearest = keys(driver).iter().copied().min_by_key(|valid| strsim::levenshtein(key, valid));
+    ConfigError::UnknownKey { driver, key: key.to_owned(), nearest: nearest.unwrap_or_default() }
+}
+
+/// An empty mode is valid, and chooses neither.
+fn is_private(mode: &Value) -> Option<Option<bool>> {
+    match mode.as_str()? {
+        "" => Some(None),
+        "private" => Some(Some(true)),
+        "host" => Some(Some(false)),
+        _ => None,
+    }
+}
+
+fn caps(names: &Value) -> Option<Caps> {
+    names.as_array()?.iter().map(|name| name.as_str()?.parse::<Caps>().ok()).collect()
 }
 
 /// As in HCL, a number or a boolean stands for its text.
@@ -106,7 +119,7 @@ mod tests {
     use super::*;
 
     fn parse(block: Value) -> Result<Config, ConfigError> {
-        Config::parse(block.as_object().unwrap())
+        Config::parse(Driver::RawExec, block.as_object().unwrap())
     }
 
     #[test]
@@ -118,6 +131,7 @@ mod tests {
             args: vec!["5".into(), "a".into()],
             work_dir: Some("/srv".into()),
             oom_score_adj: Some(7),
+            ..Config::default()
         };
         assert_eq!(parse(block), Ok(expected));
     }
@@ -127,6 +141,7 @@ mod tests {
         for (block, message) in [
             (json!({"command": null}), "needs a \"command\""),
             (json!({"comand": "x"}), "no key \"comand\"; the nearest valid one is \"command\""),
+            (json!({"pid_mode": "host"}), "the raw_exec config has no key \"pid_mode\""),
             (json!({"args": "-l"}), "\"args\" in the raw_exec config must be a list"),
             (json!({"work_dir": "local"}), "must be an absolute path, not \"local\""),
             (json!({"oom_score_adj": -1}), "from 0 to 1000, not -1"),
