@@ -3,6 +3,7 @@
 All instances share the folder BACKEND, which stands for the storage provider:
 
     disks/ID/        the contents of a disk, bind-mounted when it is staged and published
+    snapshots/ID/    a copy of a disk, described in ID.json
     state.json       where each disk is attached, staged and published
     journal.jsonl    one line for every call
     faults/RPC.hang  calls of RPC wait for as long as this file exists
@@ -47,6 +48,7 @@ BASE_DIR = "/local/csi"  # the default of `stage_publish_base_dir`
 SINGLE_NODE_MODES = {1, 2, 6, 7}
 CONTROLLER_SERVICE = STAGE_UNSTAGE = 1
 CREATE_DELETE, PUBLISH_UNPUBLISH, LIST, PUBLISH_READONLY, LIST_PUBLISHED_NODES = 1, 2, 3, 8, 10
+SNAPSHOTS = 5, 6  # creating and deleting them, and listing them
 MS_RDONLY, MS_REMOUNT, MS_BIND = 1, 32, 4096
 
 Json = dict[str, Any]
@@ -95,7 +97,7 @@ class Backend:
 
     def __init__(self, home: Path) -> None:
         self.home = home
-        for name in ("disks", "faults", "machines", "off"):
+        for name in ("disks", "faults", "machines", "off", "snapshots"):
             (home / name).mkdir(parents=True, exist_ok=True)
 
     @contextmanager
@@ -213,14 +215,45 @@ class Identity(Service):
 class Controller(Service):
     def ControllerGetCapabilities(self, request: Any, disks: Json) -> Json:
         return capabilities(
-            CREATE_DELETE, PUBLISH_UNPUBLISH, PUBLISH_READONLY, LIST, LIST_PUBLISHED_NODES
+            CREATE_DELETE,
+            PUBLISH_UNPUBLISH,
+            PUBLISH_READONLY,
+            LIST,
+            LIST_PUBLISHED_NODES,
+            *SNAPSHOTS,
         )
 
     def CreateVolume(self, request: Any, disks: Json) -> Json:
         complete = request.name and request.volume_capabilities
         require(complete, "no name or no capabilities", StatusCode.INVALID_ARGUMENT)
         disk = self.backend.provision(disks, request.name, request.capacity_range.required_bytes)
+        if snapshot := request.volume_content_source.snapshot.snapshot_id:
+            copy = self.backend.home / "snapshots" / snapshot
+            shutil.copytree(copy, self.backend.folder(disk), dirs_exist_ok=True)
         return {"volume": self.describe(disk, disks)}
+
+    def CreateSnapshot(self, request: Any, disks: Json) -> Json:
+        disk, copy = request.source_volume_id, self.backend.home / f"snapshots/snap-{request.name}"
+        require(disk in disks, "no such disk", StatusCode.NOT_FOUND)
+        shutil.copytree(self.backend.folder(disk), copy, dirs_exist_ok=True)
+        snapshot = {
+            "snapshot_id": copy.name,
+            "source_volume_id": disk,
+            "size_bytes": disks[disk]["size"],
+            "creation_time": {"seconds": int(time.time())},
+            "ready_to_use": True,
+        }
+        Path(f"{copy}.json").write_text(json.dumps(snapshot))
+        return {"snapshot": snapshot}
+
+    def ListSnapshots(self, request: Any, disks: Json) -> Json:
+        records = sorted(self.backend.home.glob("snapshots/*.json"))
+        return {"entries": [{"snapshot": json.loads(record.read_text())} for record in records]}
+
+    def DeleteSnapshot(self, request: Any, disks: Json) -> None:
+        copy = self.backend.home / "snapshots" / request.snapshot_id
+        shutil.rmtree(copy, ignore_errors=True)
+        Path(f"{copy}.json").unlink(missing_ok=True)
 
     def DeleteVolume(self, request: Any, disks: Json) -> None:
         if request.volume_id not in disks:
