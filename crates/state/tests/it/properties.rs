@@ -229,7 +229,7 @@ impl Dice<'_> {
         job.groups[0].name = self.group().into();
         job.groups[0].tasks[0].resources.cpu = self.count();
         job.groups[0].tasks[0].csi_plugin =
-            self.maybe(|d| CsiPlugin { id: d.group().into(), ..CsiPlugin::default() });
+            self.maybe(|d| CsiPlugin { id: d.group().into(), ..CsiPlugin::default() }.into());
         job.groups = vec![job.groups[0].clone(); self.pick(&[1, 1, 2, 0])];
         job
     }
