@@ -41,7 +41,7 @@ pub struct Agenda {
 impl Agenda {
     /// Takes note of changes that `state` includes. A new leader notes [`Key::Everything`].
     pub fn note(&mut self, state: &State, changes: impl IntoIterator<Item = Key>) {
-        let mut may_have_room = false;
+        let (mut may_have_room, mut has_node_news) = (false, false);
         let (mut volumes, mut plugins) = (BTreeSet::new(), BTreeSet::new());
         for key in changes {
             match key {
@@ -51,6 +51,7 @@ impl Agenda {
                 | Key::JobDeployments(job) => {
                     self.add(state, &job);
                 }
+                Key::Nodes | Key::Allocs => has_node_news = true,
                 Key::Node(node) => {
                     self.nodes.insert(node);
                     for alloc in state.allocs_on(node).filter(|a| a.is_live()) {
@@ -84,6 +85,12 @@ impl Agenda {
         }
         if may_have_room {
             state.blocked_jobs().for_each(|job| self.add(state, job));
+        }
+        // Which move is best can change with any node.
+        if may_have_room || has_node_news {
+            for job in state.rebalancing_jobs() {
+                self.add(state, job);
+            }
         }
     }
 
@@ -189,10 +196,15 @@ impl Agenda {
                 Subject::Job(job.clone()),
                 plan.wake_at.into_iter().chain(outcome.wake_at).min(),
             );
-            if plan.holds.is_empty() && plan.evictions.now.is_empty() {
+            let is_rebalancing = private.job(&job).is_some_and(|it| it.rebalancing.is_some());
+            if plan.holds.is_empty() && plan.evictions.now.is_empty() && !is_rebalancing {
                 self.draining.remove(&job);
             } else {
                 self.draining.insert(job);
+            }
+            // Only what a step leaves standing is worth a person's attention.
+            if outcome.step.placements.is_empty() && outcome.step.stops.is_empty() {
+                decisions.extend(drain::notes(&private, plan, &outcome));
             }
             if outcome.step.is_empty() {
                 continue;

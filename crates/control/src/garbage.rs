@@ -34,11 +34,13 @@ pub fn find(state: &State, keep: &Retention, now: Timestamp) -> Garbage {
     let for_kind = |is_batch| if is_batch { keep.batch_evals } else { keep.evals };
 
     let mut newest = BTreeMap::<Place<'_>, Index>::new();
+    let mut paired = BTreeSet::new();
     let (mut named_evals, mut named_deployments) = (BTreeSet::new(), BTreeSet::new());
     for alloc in state.allocs(..) {
         let index = newest.entry(Place::of(state, alloc)).or_default();
         *index = alloc.create_index.max(*index);
         named_evals.insert(alloc.eval);
+        paired.extend(alloc.spare_for.filter(|_| alloc.stop.is_none()));
         named_deployments.extend(alloc.deployment);
     }
 
@@ -52,9 +54,13 @@ pub fn find(state: &State, keep: &Retention, now: Timestamp) -> Garbage {
             let volume = state.volume(&used.volume);
             volume.is_some_and(|it| it.claims().any(|(_, of, _)| of == alloc.id))
         };
+        let is_needed_by_another = alloc.inherits.is_some()
+            || (alloc.keeps_disk && state.heir_of(alloc).is_some())
+            || paired.contains(&alloc.id);
         // One that never started is the only link to the predecessors that it waited for.
         !alloc.is_live()
             && alloc.awaits.is_empty()
+            && !is_needed_by_another
             && !alloc.volumes.iter().any(has_claim)
             && is_old(alloc.modified_at, if is_orphan { keep.evals } else { for_kind(is_batch) })
             && !(alloc.next.is_none() && is_newest() && speaks_for_its_place(state, alloc))
@@ -105,13 +111,15 @@ struct Place<'a> {
     group: &'a Name,
     slot: u32,
     canary: bool,
+    spare: bool,
     node: Option<NodeId>,
 }
 
 impl<'a> Place<'a> {
     fn of(state: &State, alloc: &'a Allocation) -> Self {
         let node = state.is_system(alloc).then_some(alloc.node);
-        Self { job: &alloc.job, group: &alloc.group, slot: alloc.slot, canary: alloc.canary, node }
+        let (canary, spare) = (alloc.canary, alloc.spare_for.is_some());
+        Self { job: &alloc.job, group: &alloc.group, slot: alloc.slot, canary, spare, node }
     }
 }
 
@@ -134,10 +142,17 @@ fn speaks_for_its_place(state: &State, alloc: &Allocation) -> bool {
     let has_news = match alloc.stop {
         _ if kind.is_batch() && alloc.spec == version.id => true,
         None => true,
+        Some(_) if alloc.spare_for.is_some() => false,
+        Some(_) if alloc.keeps_disk && !kind.is_system() => true,
         Some(StopReason::Drained { .. } | StopReason::Lost | StopReason::Operator) => {
             !kind.is_system()
         }
-        Some(StopReason::NotNeeded | StopReason::Updated | StopReason::Rescheduled) => false,
+        Some(
+            StopReason::NotNeeded
+            | StopReason::Updated
+            | StopReason::Rescheduled
+            | StopReason::Rebalanced,
+        ) => false,
     };
     place_exists && has_news
 }

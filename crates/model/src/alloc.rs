@@ -32,8 +32,14 @@ pub struct Allocation {
 
     pub previous: Option<AllocId>,
     pub next: Option<AllocId>,
+    /// The allocation beside which it runs until it can take over. The two hold one slot.
+    pub spare_for: Option<AllocId>,
     /// The predecessors whose tasks may still run. It starts none of its own until they are gone.
     pub awaits: Vec<AllocId>,
+    /// The disk that it must have before it starts. A successor takes the wait over.
+    pub inherits: Option<Box<Inheritance>>,
+    /// Its disk is sticky or migrates, and has yet to be handed on or given up.
+    pub keeps_disk: bool,
     /// The failures that led up to it, oldest first.
     pub reschedules: Vec<Reschedule>,
     /// Set once, when the servers stop wanting it.
@@ -70,9 +76,17 @@ impl Allocation {
         self.is_live() && self.stop.is_none()
     }
 
-    /// Whether its predecessors have ended and its volumes are mounted.
+    /// Whether its predecessors have ended, it has their disk, and its volumes are mounted.
     pub fn may_start(&self) -> bool {
-        self.awaits.is_empty() && self.volumes.iter().all(|volume| volume.mounted)
+        self.awaits.is_empty()
+            && self.inherits.is_none()
+            && self.volumes.iter().all(|volume| volume.mounted)
+    }
+
+    /// The allocation whose disk is to be copied now, as nothing writes to it any more.
+    pub fn copies_from(&self) -> Option<AllocId> {
+        let due = self.inherits.as_ref().filter(|_| self.is_wanted() && self.awaits.is_empty());
+        due.map(|inheritance| inheritance.from)
     }
 
     pub fn is_healthy(&self) -> bool {
@@ -86,6 +100,26 @@ impl Allocation {
 
 pub fn alloc_name(job: &str, group: &str, slot: u32) -> String {
     format!("{job}.{group}[{slot}]")
+}
+
+/// Where an ephemeral disk comes from: the last predecessor that may have run.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Inheritance {
+    pub from: AllocId,
+    pub node: NodeId,
+    /// Why the copy last failed. The node keeps trying.
+    pub failure: Option<String>,
+}
+
+/// How the copy of an inherited disk stands.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum DiskCopy {
+    /// None is due, or it has not failed so far.
+    #[default]
+    Pending,
+    Failed(String),
+    /// It is whole and synced.
+    Done,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -111,6 +145,8 @@ pub enum StopReason {
     Rescheduled,
     /// An operator asked for it to be replaced.
     Operator,
+    /// Another node suits its job's spread or affinity better.
+    Rebalanced,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -172,6 +208,7 @@ pub struct AllocReport {
     pub services: Vec<ServiceInstance>,
     /// Its plugin tasks that have been probed.
     pub plugins: Vec<PluginInstance>,
+    pub disk: DiskCopy,
     pub verdict: Option<Verdict>,
     /// The deployment for which `verdict` was given. One for an earlier deployment is ignored.
     pub judged_for: Option<DeploymentId>,

@@ -81,16 +81,19 @@ pub enum Strategy {
     /// Stops an allocation only together with placing its replacement.
     #[default]
     Safe,
+    /// Starts the replacement first, and stops the old allocation once that serves.
+    Surge,
     /// Stops without looking for room, and takes any health verdict for availability.
     Classic,
 }
 
 impl Strategy {
-    pub const ALL: [Self; 2] = [Self::Safe, Self::Classic];
+    pub const ALL: [Self; 3] = [Self::Safe, Self::Surge, Self::Classic];
 
     pub const fn name(self) -> &'static str {
         match self {
             Self::Safe => "safe",
+            Self::Surge => "surge",
             Self::Classic => "classic",
         }
     }
@@ -129,6 +132,7 @@ pub enum WaitingOn {
     OtherAllocations,
     Stopping,
     VolumeRelease,
+    DiskCopy,
 }
 
 impl WaitingOn {
@@ -142,6 +146,12 @@ impl WaitingOn {
             Self::OtherAllocations => "other_allocations",
             Self::Stopping => "stopping",
             Self::VolumeRelease => "volume_release",
+            Self::DiskCopy => "disk_copy",
         }
+    }
+
+    /// Whether it is unlikely to pass unless somebody does something.
+    pub const fn needs_a_person(self) -> bool {
+        matches!(self, Self::Capacity | Self::ReplacementUnhealthy | Self::SiblingUnhealthy)
     }
 }

@@ -70,6 +70,7 @@ pub enum Trigger {
     AllocStop,
     DeploymentWatcher,
     QueuedAllocs,
+    Rebalance,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use crate::job::{Job, JobKind};
-use crate::{Index, JobKey, Name, SpecId, Timestamp};
+use crate::{Index, JobKey, Name, SpecId, Strategy, Timestamp};
 
 /// One version of a job, stored once and never changed.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -31,6 +31,8 @@ pub struct JobRecord {
     pub history: Vec<HistoryEntry>,
     pub status: JobStatus,
     pub summary: BTreeMap<Name, GroupSummary>,
+    /// While its allocations are being moved to better nodes, the strategy for groups that name none.
+    pub rebalancing: Option<Strategy>,
     /// The last change that could make a decision about this job wrong.
     pub epoch: Index,
     /// When a wanted allocation last ended or was judged unhealthy. That makes wrong only the

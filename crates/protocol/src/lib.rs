@@ -132,6 +132,9 @@ pub struct Orders {
     pub allocs: Vec<Order>,
     /// Over for the servers: ended, or lost. Whatever still runs of these is stopped.
     pub ended: Vec<AllocId>,
+    /// Those of `ended` whose disk a successor may need. Their files stay until they are listed
+    /// as ended again, without being here.
+    pub kept: Vec<AllocId>,
     /// Forgotten by the servers. As `ended`, and their files are deleted.
     pub removed: Vec<AllocId>,
 }
@@ -153,6 +156,8 @@ pub struct Order {
     pub slot: u32,
     pub ports: Vec<AssignedPort>,
     pub volumes: Vec<VolumeUse>,
+    /// The allocation whose disk to fetch now. Once the servers know of the copy, this goes.
+    pub disk_from: Option<AllocId>,
     /// A new one clears the verdict and restarts the deadline.
     pub deployment: Option<DeploymentId>,
     pub canary: bool,
@@ -161,8 +166,8 @@ pub struct Order {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Intent {
-    /// Get ready, but start no task: a predecessor's may still run, or a volume is not mounted. It
-    /// can follow `Run`, when a reboot has taken the mounts.
+    /// Get ready, but start no task: a predecessor's may still run, or a disk or a volume is
+    /// missing. It can follow `Run`, when a reboot has taken the mounts.
     Prepare,
     Run,
     Stop,
@@ -182,6 +187,7 @@ impl From<&Allocation> for Order {
             slot: alloc.slot,
             ports: alloc.ports.clone(),
             volumes: alloc.volumes.clone(),
+            disk_from: alloc.copies_from(),
             deployment: alloc.deployment,
             canary: alloc.canary,
             intent,

@@ -54,8 +54,16 @@ pub(crate) struct Newcomer<'a> {
     pub deployment: Option<DeploymentId>,
     pub canary: bool,
     pub previous: Option<&'a Allocation>,
+    pub spare_for: Option<&'a Allocation>,
     pub reschedules: Vec<Reschedule>,
     pub cause: Cause,
+}
+
+impl<'a> Newcomer<'a> {
+    /// The allocation that holds the slot until the newcomer does.
+    pub fn relieves(&self) -> Option<&'a Allocation> {
+        self.spare_for.or(self.previous)
+    }
 }
 
 impl<'a> Draft<'a> {
@@ -68,6 +76,7 @@ impl<'a> Draft<'a> {
     ) -> Self {
         let mut step = Step { job: job.clone(), ..Step::default() };
         step.guard.job = state.job(job).map(|job| job.epoch);
+        step.ends_rebalance = evictions.ends_rebalance;
         Self {
             state,
             evictions,
@@ -120,7 +129,10 @@ impl<'a> Draft<'a> {
         if matches!(reason, StopReason::Lost | StopReason::Drained { .. }) {
             self.rely_on(alloc.node);
         }
-        if matches!(reason, StopReason::Updated | StopReason::Drained { .. }) {
+        if matches!(
+            reason,
+            StopReason::Updated | StopReason::Drained { .. } | StopReason::Rebalanced
+        ) {
             self.step.guard.setback = self.state.job(&alloc.job).map(|job| job.setback);
         }
         self.stopped.insert(alloc.id, reason);
@@ -132,6 +144,21 @@ impl<'a> Draft<'a> {
         if self.is_wanted(alloc) && self.has_space() {
             self.stop(alloc, reason);
         }
+        if reason == StopReason::NotNeeded {
+            self.discard_disk(alloc);
+        }
+    }
+
+    /// Says that no successor will come for the disk that the allocation has, or waits for.
+    pub fn discard_disk(&mut self, alloc: &Allocation) {
+        if (alloc.keeps_disk || alloc.inherits.is_some()) && self.has_space() {
+            self.step.discards.push(alloc.id);
+        }
+    }
+
+    pub fn adopt(&mut self, spare: &Allocation) {
+        self.rely_on(spare.node);
+        self.step.adoptions.push(spare.id);
     }
 
     pub fn update(&mut self, alloc: &Allocation, spec: SpecId, deployment: Option<DeploymentId>) {
@@ -141,6 +168,7 @@ impl<'a> Draft<'a> {
     pub fn place(&mut self, newcomer: Newcomer<'_>, site: Site) {
         let Some(version) = self.state.current(&self.step.job) else { return };
         self.rely_on(site.node);
+        newcomer.spare_for.inspect(|old| self.rely_on(old.node));
         let claim = self.claims.entry(site.node).or_default();
         claim.footprint = claim.footprint + site.footprint;
         claim.ports.extend(site.ports.iter().map(|port| port.value));
@@ -159,13 +187,14 @@ impl<'a> Draft<'a> {
             deployment: newcomer.deployment,
             canary: newcomer.canary,
             previous: newcomer.previous.map(|previous| previous.id),
+            spare_for: newcomer.spare_for.map(|old| old.id),
             reschedules: newcomer.reschedules,
         });
     }
 
     /// Records that `newcomer` found no node.
     pub fn fall_short(&mut self, newcomer: &Newcomer<'_>, metrics: Arc<PlacementMetrics>) {
-        let still_running = newcomer.previous.filter(|previous| self.is_wanted(previous));
+        let still_running = newcomer.relieves().filter(|previous| self.is_wanted(previous));
         if let Some(alloc) =
             still_running.filter(|alloc| self.evictions.now.contains_key(&alloc.id))
         {

@@ -17,6 +17,8 @@ pub(crate) enum Cause {
     Update,
     Drain(NodeId),
     NodeLoss(NodeId),
+    /// To this node.
+    Rebalance(NodeId),
     Failure,
     Operator,
 }
@@ -28,6 +30,7 @@ impl Cause {
             Self::Update => (Trigger::DeploymentWatcher, None),
             Self::Drain(node) => (Trigger::NodeDrain, Some(node)),
             Self::NodeLoss(node) => (Trigger::NodeUpdate, Some(node)),
+            Self::Rebalance(_) => (Trigger::Rebalance, None),
             Self::Failure => (Trigger::AllocFailure, None),
             Self::Operator => (Trigger::AllocStop, None),
         }

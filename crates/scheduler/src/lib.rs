@@ -3,10 +3,12 @@
 //! A snapshot goes in and a [`Step`] comes out. Nothing is remembered between calls, and a job that
 //! has what it wants yields an empty step.
 
+mod balance;
 mod change;
 mod draft;
 mod evals;
 mod place;
+mod pool;
 mod replicas;
 mod reschedule;
 mod rollout;
@@ -16,23 +18,32 @@ mod system;
 use std::collections::BTreeMap;
 
 use decamp_model::{
-    AllocId, Allocation, IdSource, JobKey, JobVersion, Name, StopReason, Timestamp,
+    AllocId, Allocation, IdSource, JobKey, JobVersion, Name, NodeId, StopReason, Timestamp,
 };
 use decamp_state::{State, Step};
 
+pub use crate::balance::{Improvement, improvements};
 use crate::draft::Draft;
+use crate::evals::Cause;
 
 /// What the drainer asks of the scheduler for one job.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Evictions {
     pub now: BTreeMap<AllocId, Eviction>,
+    /// Those of `now` that leave for a better node and not for a drain, each with that node.
+    pub rebalanced: BTreeMap<AllocId, NodeId>,
+    pub ends_rebalance: bool,
     /// Others wait for their turn, so a demand for room that was shown still stands.
     pub more_to_come: bool,
 }
 
-/// An allocation that may leave its draining node now.
+/// How an allocation may leave its node now. If it has a spare, that is its replacement.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Eviction {
+    /// Not yet, but it is to have a spare. The spare of an allocation with no eviction is stopped.
+    Surge,
+    /// Only for its spare, which serves.
+    HandOver,
     /// Only together with the placement of its replacement.
     IfRoom,
     /// With or without a replacement.
@@ -41,9 +52,16 @@ pub enum Eviction {
     Forced,
 }
 
-impl Eviction {
-    fn reason(self) -> StopReason {
-        StopReason::Drained { forced: self == Self::Forced }
+impl Evictions {
+    fn reason(&self, alloc: &Allocation) -> StopReason {
+        if self.rebalanced.contains_key(&alloc.id) {
+            return StopReason::Rebalanced;
+        }
+        StopReason::Drained { forced: self.now.get(&alloc.id) == Some(&Eviction::Forced) }
+    }
+
+    fn cause(&self, alloc: &Allocation) -> Cause {
+        self.rebalanced.get(&alloc.id).map_or(Cause::Drain(alloc.node), |&to| Cause::Rebalance(to))
     }
 }
 

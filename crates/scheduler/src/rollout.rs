@@ -145,7 +145,7 @@ fn is_done(draft: &Draft<'_>, id: DeploymentId, rollout: &Rollout, allocs: &[&Al
     if rollout.is_unpromoted() {
         return draft.state.healthy_canaries(rollout) >= rollout.desired_canaries;
     }
-    let mut wanted = allocs.iter().filter(|alloc| draft.is_wanted(alloc));
+    let mut wanted = allocs.iter().filter(|it| draft.is_wanted(it) && it.spare_for.is_none());
     wanted.clone().count() >= rollout.desired_total as usize
         && wanted.all(|alloc| alloc.deployment == Some(id) && alloc.is_healthy())
 }

@@ -24,6 +24,9 @@ pub(crate) fn occupant<'a>(draft: &mut Draft<'_>, allocs: &[&'a Allocation]) -> 
     if let Some(&newest) = wanted.max_by_key(|alloc| (alloc.spec, alloc.create_index)) {
         for other in allocs.iter().filter(|other| other.id != newest.id) {
             draft.dismiss(other, StopReason::Updated);
+            if other.next.is_none() {
+                draft.discard_disk(other);
+            }
         }
         return Occupant::Wanted(newest);
     }
@@ -52,23 +55,29 @@ pub(crate) fn succession(
     target: SpecId,
 ) -> Succession {
     use ClientStatus::Finished;
-    use StopReason::{Drained, Lost, NotNeeded, Operator, Rescheduled, Updated};
+    use StopReason::{Drained, Lost, NotNeeded, Operator, Rebalanced, Rescheduled, Updated};
 
     let (status, reason) = (draft.status(former), draft.stop_reason(former));
     let is_same_batch = version.job.kind.is_batch() && former.spec == target;
     let reruns = version.job.meta_for(group, "drain_batch") == Some("rerun");
-    let is_clear = status.is_terminal() && former.awaits.is_empty();
+    let has_disk = former.keeps_disk || former.inherits.is_some();
+    let is_clear = status.is_terminal() && former.awaits.is_empty() && !has_disk;
     match reason {
         // Until it has stopped, it may turn out to have finished.
         _ if is_same_batch && (status == Finished || !status.is_terminal()) => Succession::Settled,
         Some(Drained { .. }) if is_same_batch && !reruns => Succession::Settled,
         Some(Drained { .. }) => Succession::Replace(Cause::Drain(former.node)),
+        Some(Lost) if group.prevent_reschedule_on_lost => Succession::Settled,
         Some(Lost) => Succession::Replace(Cause::NodeLoss(former.node)),
         Some(Operator) => Succession::Replace(Cause::Operator),
         // One that was stopped for a reason which a restored snapshot lacks has not failed.
         None if former.spec == target && status != ClientStatus::Stopped => Succession::Failed,
-        None | Some(NotNeeded | Updated | Rescheduled) if is_clear => Succession::Vacant,
-        // It still runs, or one that it waited for does.
-        None | Some(NotNeeded | Updated | Rescheduled) => Succession::Replace(Cause::Demand),
+        None | Some(NotNeeded | Updated | Rescheduled | Rebalanced) if is_clear => {
+            Succession::Vacant
+        }
+        // It still runs, one that it waited for does, or it has a disk to hand on.
+        None | Some(NotNeeded | Updated | Rescheduled | Rebalanced) => {
+            Succession::Replace(Cause::Demand)
+        }
     }
 }

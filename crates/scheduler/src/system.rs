@@ -92,8 +92,8 @@ impl<'a> Everywhere<'a> {
     }
 
     fn keep_up(&mut self, draft: &mut Draft<'a>, node: &Node, alloc: &'a Allocation) {
-        if let Some(eviction) = draft.evictions.now.get(&alloc.id) {
-            draft.stop(alloc, eviction.reason());
+        if draft.evictions.now.contains_key(&alloc.id) {
+            draft.stop(alloc, draft.evictions.reason(alloc));
         } else if !self.requirements.lets_stay(node) {
             draft.stop(alloc, StopReason::NotNeeded);
         } else if alloc.spec == self.version.id {
@@ -123,7 +123,7 @@ impl<'a> Everywhere<'a> {
             Succession::Failed => false,
         };
         if again {
-            let is_in_the_way = former.is_live() || !former.awaits.is_empty();
+            let is_in_the_way = former.is_live() || !former.awaits.is_empty() || former.keeps_disk;
             self.fill(draft, node, is_in_the_way.then_some(former), Cause::Demand);
         }
     }
@@ -155,6 +155,7 @@ impl<'a> Everywhere<'a> {
             deployment: None,
             canary: false,
             previous,
+            spare_for: None,
             reschedules: Vec::new(),
             cause,
         }

@@ -52,6 +52,13 @@ pub enum Command {
         meta: BTreeMap<String, String>,
         strategy: Strategy,
     },
+    /// Drains all of the nodes or none, so that nothing lands on one that is about to go.
+    DrainNodes {
+        nodes: Vec<NodeId>,
+        spec: DrainSpec,
+        meta: BTreeMap<String, String>,
+        strategy: Strategy,
+    },
     CancelDrain {
         node: NodeId,
         mark_eligible: bool,
@@ -81,6 +88,11 @@ pub enum Command {
         job: JobKey,
         /// Replace its failed allocations now, whatever its reschedule policy says.
         force_reschedule: bool,
+    },
+    /// Begins to move a service's allocations to better nodes or, with no strategy, stops doing so.
+    Rebalance {
+        job: JobKey,
+        strategy: Option<Strategy>,
     },
     StopAlloc(AllocId),
     Steer(DeploymentId, Steering),

@@ -71,7 +71,13 @@ pub struct Step {
     pub deployments: Vec<DeploymentChange>,
     pub stops: Vec<(AllocId, StopReason)>,
     pub updates: Vec<InPlace>,
+    /// Spares that take the place of the allocation beside which they ran.
+    pub adoptions: Vec<AllocId>,
     pub placements: Vec<Placement>,
+    /// Allocations whose disk, kept or awaited, no successor will need.
+    pub discards: Vec<AllocId>,
+    /// No move is left that would improve the job's placement.
+    pub ends_rebalance: bool,
     /// New evaluations, and new states of open ones.
     pub evals: Vec<Evaluation>,
     /// The groups whose number of allocations without a node has changed.
@@ -80,12 +86,16 @@ pub struct Step {
 
 impl Step {
     pub fn is_empty(&self) -> bool {
-        self.size() == 0 && self.deployments.is_empty() && self.queued.is_empty()
+        self.size() == 0
+            && self.deployments.is_empty()
+            && !self.ends_rebalance
+            && self.queued.is_empty()
     }
 
     /// How many allocations and evaluations it changes.
     pub fn size(&self) -> usize {
-        self.stops.len() + self.updates.len() + self.placements.len() + self.evals.len()
+        let edits = self.stops.len() + self.updates.len() + self.adoptions.len();
+        edits + self.discards.len() + self.placements.len() + self.evals.len()
     }
 }
 
@@ -128,5 +138,6 @@ pub struct Placement {
     pub deployment: Option<DeploymentId>,
     pub canary: bool,
     pub previous: Option<AllocId>,
+    pub spare_for: Option<AllocId>,
     pub reschedules: Vec<Reschedule>,
 }

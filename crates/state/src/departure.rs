@@ -1,6 +1,6 @@
 //! What has to leave a draining node.
 
-use decamp_model::{AllocId, Allocation, DrainSpec, Name, NodeId, Volume};
+use decamp_model::{AllocId, Allocation, DrainSpec, Name, NodeId, StopReason, Volume};
 
 use crate::State;
 
@@ -39,6 +39,32 @@ impl State {
         let claims =
             binding.flat_map(|(volume, it)| it.claims.keys().map(move |&alloc| (volume, alloc)));
         claims.filter(move |&(_, id)| self.alloc(id).is_none_or(|alloc| !self.stays(alloc, spec)))
+    }
+
+    /// The allocations that have ended on `node`, and whose migrating disks have yet to leave it.
+    pub fn departing_disks(&self, node: NodeId) -> impl Iterator<Item = &Allocation> {
+        self.allocs_on(node).map(|alloc| &**alloc).filter(|alloc| {
+            let group = || self.spec(alloc.spec)?.job.group(&alloc.group);
+            let is_awaited =
+                alloc.next.is_some() || matches!(alloc.stop, Some(StopReason::Drained { .. }));
+            alloc.keeps_disk
+                && !alloc.is_live()
+                && is_awaited
+                && !self.is_system(alloc)
+                && group().is_some_and(|group| group.ephemeral_disk.migrate)
+        })
+    }
+
+    /// The allocations that inherit a disk from `node`. One that has ended awaits a successor.
+    pub fn heirs_of(&self, node: NodeId) -> impl Iterator<Item = &Allocation> {
+        let rows = self.indexes.heirs.range((node, AllocId::MIN)..=(node, AllocId::MAX));
+        rows.filter_map(|&(_, id)| Some(&**self.alloc(id)?))
+    }
+
+    pub fn heir_of(&self, source: &Allocation) -> Option<&Allocation> {
+        let is_its =
+            |heir: &&Allocation| heir.inherits.as_ref().is_some_and(|it| it.from == source.id);
+        self.heirs_of(source.node).find(is_its)
     }
 
     /// Whether the node is draining, and has or may yet get a claim that `plugin` must release.

@@ -17,6 +17,8 @@ pub(crate) struct Indexes {
     pub ports: OrdSet<(NodeId, u16, AllocId)>,
     /// A predecessor, and an allocation that waits for it to end.
     pub awaited: OrdSet<(AllocId, AllocId)>,
+    /// A node, and an allocation that inherits a disk from there.
+    pub heirs: OrdSet<(NodeId, AllocId)>,
     /// Namespace, service name, and an allocation that offers it.
     pub services: OrdSet<(Name, Name, AllocId)>,
     pub evals_by_job: OrdSet<(JobKey, EvalId)>,
@@ -25,6 +27,7 @@ pub(crate) struct Indexes {
     pub deployments_by_job: OrdSet<(JobKey, Index, DeploymentId)>,
     /// The jobs that want an allocation on every node.
     pub system_jobs: OrdSet<JobKey>,
+    pub rebalancing: OrdSet<JobKey>,
     pub draining: OrdSet<NodeId>,
     pub volume_users: OrdSet<(VolumeKey, AllocId)>,
     pub attachments: OrdSet<(NodeId, VolumeKey)>,
@@ -41,6 +44,7 @@ impl Indexes {
         revise(&mut self.allocs_by_node, change, |a| vec![(a.node, a.id)]);
         revise(&mut self.allocs_by_job, change, |a| vec![(a.job.clone(), a.id)]);
         revise(&mut self.awaited, change, |a| a.awaits.iter().map(|&old| (old, a.id)).collect());
+        revise(&mut self.heirs, change, |a| a.inherits.iter().map(|it| (it.node, a.id)).collect());
         revise(&mut self.services, change, |a| {
             a.services.iter().map(|s| (a.job.namespace.clone(), s.name.clone(), a.id)).collect()
         });
@@ -91,6 +95,9 @@ impl Indexes {
     pub fn job(&mut self, change: Change<'_, JobRecord>) {
         let system = change.map(|job| job.filter(|job| job.kind.is_system()));
         revise(&mut self.system_jobs, system, |job| vec![job.key.clone()]);
+        revise(&mut self.rebalancing, change, |job| {
+            job.rebalancing.iter().map(|_| job.key.clone()).collect()
+        });
         self.count_specs(change, |job| job.history.iter().map(|entry| entry.spec).collect());
     }
 

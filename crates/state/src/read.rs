@@ -108,6 +108,10 @@ impl State {
         self.indexes.system_jobs.iter()
     }
 
+    pub fn rebalancing_jobs(&self) -> impl Iterator<Item = &JobKey> {
+        self.indexes.rebalancing.iter()
+    }
+
     /// Present for every id that a job, allocation or deployment of this state names.
     pub fn spec(&self, id: SpecId) -> Option<&Arc<JobVersion>> {
         self.specs.get(&id)

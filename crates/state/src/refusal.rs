@@ -37,6 +37,10 @@ pub enum Refusal {
     )]
     JobChanged { expected: Index, actual: Index },
 
+    #[error("only a service job that has not been stopped can be rebalanced")]
+    NoRunningService,
+    #[error("the job has a deployment in progress; rebalance it when that has ended")]
+    DeploymentInProgress,
     #[error("the deployment has ended, and can't be changed")]
     DeploymentOver,
     #[error("the deployment has no canaries to promote")]

@@ -159,6 +159,9 @@ impl<'a> Txn<'a> {
         if was_live && !is_live {
             self.touch(Key::Room(node));
         }
+        // How a copy stands may be the last thing that holds the drain of its source.
+        let sources = change.into_iter().flatten().filter_map(|alloc| alloc.inherits.as_ref());
+        self.touched.extend(sources.map(|source| Key::NodeAllocs(source.node)));
         for used in &alloc.volumes {
             self.touched.extend([Key::Volumes, Key::Volume(used.volume.clone())]);
         }
@@ -312,7 +315,8 @@ impl State {
 /// The parts of an allocation that can change and that its node acts on.
 fn order_of(alloc: &Allocation) -> impl PartialEq {
     let Allocation { spec, deployment, canary, stop, volumes, .. } = alloc;
-    (spec, deployment, canary, stop.is_some(), volumes, alloc.may_start())
+    let disk = (alloc.copies_from(), alloc.keeps_disk);
+    (spec, deployment, canary, stop.is_some(), volumes, disk, alloc.may_start())
 }
 
 fn counter(summary: &mut GroupSummary, status: ClientStatus) -> &mut u32 {

@@ -45,6 +45,7 @@ pub fn full(state: &State, alloc: &Allocation) -> impl Serialize {
         Job: state.spec(alloc.spec).map(|version| job::full(state, version)),
         DeploymentID: OrEmpty(alloc.deployment),
         PreviousAllocation: OrEmpty(alloc.previous),
+        SpareFor: OrEmpty(alloc.spare_for),
         AllocatedResources: resources::allocated(alloc, group),
         Resources: resources::legacy(alloc.footprint, resources::alloc_networks(alloc, group)),
         SharedResources: resources::legacy(disk, resources::alloc_networks(alloc, group)),
@@ -63,7 +64,10 @@ fn volume(used: &VolumeUse) -> (&str, impl Serialize) {
 fn common(state: &State, alloc: &Allocation, task_states: bool) -> impl Serialize {
     let (status, description) = client_status(alloc.status);
     let tasks = or_null(&alloc.tasks).filter(|_| task_states);
-    let migrates = matches!(alloc.stop, Some(StopReason::Drained { .. } | StopReason::Operator));
+    let migrates = matches!(
+        alloc.stop,
+        Some(StopReason::Drained { .. } | StopReason::Operator | StopReason::Rebalanced)
+    );
     object! {
         ID: alloc.id,
         Name: alloc.name(),
@@ -110,6 +114,9 @@ fn desired_description(state: &State, alloc: &Allocation) -> &'static str {
     let Some(reason) = alloc.stop else { return "" };
     let is_batch = || state.spec(alloc.spec).is_some_and(|version| version.job.kind.is_batch());
     match reason {
+        StopReason::NotNeeded if alloc.spare_for.is_some() => {
+            "alloc is not needed, as the one that it was to replace stays"
+        }
         StopReason::NotNeeded => "alloc not needed due to job update",
         StopReason::Updated => "alloc is being updated due to job update",
         StopReason::Drained { .. } if is_batch() && alloc.status != ClientStatus::Finished => {
@@ -119,6 +126,7 @@ fn desired_description(state: &State, alloc: &Allocation) -> &'static str {
         StopReason::Lost => "alloc is lost since its node is down",
         StopReason::Rescheduled => "alloc was rescheduled because it failed",
         StopReason::Operator => "alloc was stopped by an operator",
+        StopReason::Rebalanced => "alloc is being moved to a node that suits its job better",
     }
 }
 

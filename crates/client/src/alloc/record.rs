@@ -336,6 +336,7 @@ impl Record {
             tasks: self.tasks.iter().map(|task| (task.name.clone(), task.state.clone())).collect(),
             services,
             plugins: self.plugins.clone(),
+            disk: Default::default(),
             verdict: self.verdict,
             judged_for: self.judged_for,
         }

@@ -212,7 +212,7 @@ impl Session {
     }
 
     fn follow(&mut self, exchange: &mut Exchange, orders: Orders) -> Result<(), Parting> {
-        let Orders { stamp, complete, specs, allocs, ended, mut removed } = orders;
+        let Orders { stamp, complete, specs, allocs, ended, kept: _, mut removed } = orders;
         if stamp < self.contact.followed {
             return Err(Parting::Misbehaved("sent older orders than this node has followed"));
         }

@@ -1,9 +1,11 @@
-//! When a drain is complete: everything that had to go has ended on the node, and its volumes are
-//! released. A lost node's drain completes too, though its claims may not yet be free.
+//! When a drain is complete: everything that had to go has ended on the node, its volumes are
+//! released and its migrating disk is copied.
+//! A lost node's drain completes too, though its claims may not yet be free.
 
 use decamp_model::{Duration, NodeId, Timestamp};
 use decamp_state::{Decision, State};
 
+use super::disks;
 use crate::volumes;
 
 /// A release that makes no progress for this long is stuck, though no call has failed.
@@ -18,12 +20,14 @@ pub(crate) fn review(
     let node = state.node(id).ok_or(None)?;
     let drain = node.drain.as_ref().ok_or(None)?;
     let mut claims = state.departing_claims(id, drain.spec).filter(|_| node.is_ready()).peekable();
-    if claims.peek().is_none() && state.departing(id, drain.spec).next().is_none() {
+    let has_disks = node.is_ready() && disks::holding(state, id, drain, now).next().is_some();
+    if !has_disks && claims.peek().is_none() && state.departing(id, drain.spec).next().is_none() {
         return Ok(Decision::FinishDrain { node: id, epoch: node.epoch });
     }
 
     // The deadline cannot end a release, so the operator is told that it has not.
-    let (deadline, mut wake_at) = (drain.force_at.ok_or(None)?, None::<Timestamp>);
+    let deadline = drain.force_at.ok_or(None)?;
+    let mut wake_at = (has_disks && now < deadline).then_some(deadline);
     for (volume, _) in claims {
         let subject = format!("volume {}/{}", volume.spec.key.namespace, volume.spec.key.id);
         let holdup = volumes::holdup(state, volume, id).filter(|_| !drain.noted.contains(&subject));

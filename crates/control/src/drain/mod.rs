@@ -7,23 +7,29 @@
 //! Invariant: a drain is complete only when the machine is safe to power off.
 
 mod budget;
+mod disks;
 mod finish;
 mod holdup;
 mod order;
+mod rebalance;
 mod status;
+mod strategy;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use decamp_model::job::{Group, Job, JobKind};
-use decamp_model::{Allocation, Drain, DrainOrigin, JobKey, Name, Strategy, Timestamp, WaitingOn};
+use decamp_model::job::{Group, JobKind};
+use decamp_model::{Allocation, Drain, JobKey, Name, Strategy, Timestamp, WaitingOn};
 use decamp_scheduler::{Eviction, Evictions};
 use decamp_state::State;
 
 use self::budget::Budget;
 pub(crate) use self::finish::review;
 pub(crate) use self::order::goes_late;
+pub use self::rebalance::{Move, moves};
+pub(crate) use self::status::notes;
 pub use self::status::status;
+pub use self::strategy::{Choice, choose};
 use crate::HealthTable;
 
 #[derive(Debug, Default)]
@@ -61,20 +67,27 @@ pub fn plan(state: &State, health: &HealthTable, key: &JobKey, now: Timestamp) -
     let job = &version.job;
 
     let mut by_group = BTreeMap::<&Name, Vec<_>>::new();
-    for alloc in state.allocs_of(key).filter(|alloc| alloc.is_wanted()) {
+    for alloc in state.allocs_of(key).filter(|it| it.is_wanted() && it.spare_for.is_none()) {
         let node = state.node(alloc.node).filter(|node| node.is_ready());
         if let Some(drain) = node.and_then(|node| node.drain.as_ref())
-            && let Some(group) = job.group(&alloc.group)
+            && job.group(&alloc.group).is_some()
             && !state.stays(alloc, drain.spec)
         {
-            let strategy = strategy_for(job, group, drain);
+            let strategy = choose(state, alloc, drain.strategy, drain.origin).strategy;
             let needs_successor = order::is_last_controller(state, alloc);
             let leaver = Leaver { alloc, drain, strategy, needs_successor };
             match order::holdup(state, alloc, drain) {
-                Some((waiting_on, detail)) => plan.hold(&leaver, waiting_on, detail),
+                Some((waiting_on, detail)) => {
+                    plan.evictions.more_to_come |= job.kind == JobKind::Service;
+                    plan.hold(&leaver, waiting_on, detail);
+                }
                 None => by_group.entry(&alloc.group).or_default().push(leaver),
             }
         }
+    }
+    if let Some(strategy) = state.job(key).and_then(|record| record.rebalancing) {
+        let is_draining = |group: &Group| by_group.contains_key(&Name::from(&group.name));
+        plan.rebalance(state, health, version, strategy, is_draining, now);
     }
     for (group, leavers) in by_group.into_iter().filter_map(|(g, it)| Some((job.group(g)?, it))) {
         match job.kind {
@@ -89,18 +102,8 @@ pub fn plan(state: &State, health: &HealthTable, key: &JobKey, now: Timestamp) -
             }
         }
     }
-    plan.evictions.more_to_come = job.kind == JobKind::Service && !plan.holds.is_empty();
-    plan
-}
 
-/// The group's or job's own choice comes before the drain's.
-fn strategy_for(job: &Job, group: &Group, drain: &Drain) -> Strategy {
-    let own = job.meta_for(group, "drain_strategy").and_then(|name| name.parse().ok());
-    match own.unwrap_or(drain.strategy) {
-        // That machine is leaving whether or not there is room.
-        Strategy::Safe if drain.origin == DrainOrigin::Shutdown => Strategy::Classic,
-        strategy => strategy,
-    }
+    plan
 }
 
 impl Plan {
@@ -111,27 +114,36 @@ impl Plan {
         now: Timestamp,
     ) {
         // Those past their deadline go in any case, so the others must count them as gone.
-        leavers.sort_by_key(|it| (!it.drain.is_overdue(now), budget.cost(it.alloc), it.alloc.slot));
-        let mut held = Vec::new();
+        // A pair that ends frees its turn for the others.
+        leavers.sort_by_key(|it| {
+            let is_single = !budget.spares.contains_key(&it.alloc.id);
+            (!it.drain.is_overdue(now), is_single, budget.cost(it.alloc), it.alloc.slot)
+        });
+        let (mut held, mut paired) = (Vec::new(), Vec::new());
         for leaver in &leavers {
-            let eviction = match leaver.strategy {
-                _ if leaver.drain.is_overdue(now) => Eviction::Forced,
-                strategy if !budget.allows(leaver.alloc, strategy) => {
-                    held.push(leaver);
-                    continue;
-                }
-                Strategy::Safe => Eviction::IfRoom,
-                Strategy::Classic => Eviction::Regardless,
+            let eviction = if leaver.drain.is_overdue(now) {
+                budget.spend(leaver.alloc);
+                Some(Eviction::Forced)
+            } else {
+                budget.grant(leaver.alloc, leaver.strategy)
             };
-            budget.spend(leaver.alloc);
-            self.evict(
-                leaver,
-                if leaver.needs_successor { Eviction::IfRoom } else { eviction },
-                now,
-            );
+            match eviction {
+                None => held.push(leaver),
+                Some(Eviction::Surge) => paired.push(leaver),
+                Some(Eviction::Regardless | Eviction::Forced) if leaver.needs_successor => {
+                    self.evict(leaver, Eviction::IfRoom, now);
+                }
+                Some(eviction) => self.evict(leaver, eviction, now),
+            }
         }
-        if !held.is_empty() {
+        if !(held.is_empty() && paired.is_empty()) {
             self.wake_by(budget.expiry());
+        }
+        self.evictions.more_to_come |= !held.is_empty();
+        for leaver in paired {
+            let (waiting_on, detail) = budget.holdup_of_pair(leaver.alloc);
+            self.evict(leaver, Eviction::Surge, now);
+            self.hold(leaver, waiting_on, detail);
         }
         let mut reasons = BTreeMap::new();
         for leaver in held {
@@ -151,7 +163,7 @@ impl Plan {
 
     fn evict(&mut self, leaver: &Leaver<'_>, eviction: Eviction, now: Timestamp) {
         self.evictions.now.insert(leaver.alloc.id, eviction);
-        if eviction == Eviction::IfRoom {
+        if matches!(eviction, Eviction::IfRoom | Eviction::HandOver) {
             self.wake_by(leaver.drain.force_at.filter(|&at| now < at));
         }
     }

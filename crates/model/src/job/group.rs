@@ -8,7 +8,7 @@ use super::{
     Affinity, Constraint, Consul, Disconnect, EphemeralDisk, MigrateStrategy, Network, Port,
     ReschedulePolicy, RestartPolicy, Scaling, Service, Spread, Task, UpdateStrategy, VolumeRequest,
 };
-use crate::Duration;
+use crate::{AccessMode, Duration};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "PascalCase")]
@@ -76,6 +76,25 @@ impl Default for Group {
 impl Group {
     pub fn task(&self, name: &str) -> Option<&Task> {
         self.tasks.iter().find(|task| task.name == name)
+    }
+
+    /// What keeps two allocations of one slot from running at once; nothing if they can.
+    pub fn bars_overlap(&self) -> Option<&'static str> {
+        let has_one_user = |volume: &VolumeRequest| match AccessMode::from_name(&volume.access_mode)
+        {
+            Some(AccessMode::SingleNodeReaderOnly | AccessMode::SingleNodeWriter) => true,
+            Some(AccessMode::MultiNodeSingleWriter) => !volume.read_only,
+            _ => false,
+        };
+        if self.ephemeral_disk.is_kept() {
+            Some("its ephemeral disk is sticky or migrates")
+        } else if self.volumes.values().any(|volume| volume.per_alloc) {
+            Some("it has a per_alloc volume")
+        } else if self.volumes.values().any(|volume| volume.is_csi() && has_one_user(volume)) {
+            Some("it has a single-writer volume")
+        } else {
+            None
+        }
     }
 
     /// The static and dynamic ports of the group's own networks.

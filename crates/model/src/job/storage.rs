@@ -13,6 +13,13 @@ pub struct EphemeralDisk {
     pub size_mb: u32,
 }
 
+impl EphemeralDisk {
+    /// Whether a successor gets its contents, at least on the same node.
+    pub fn is_kept(&self) -> bool {
+        self.sticky || self.migrate
+    }
+}
+
 impl Default for EphemeralDisk {
     fn default() -> Self {
         Self { sticky: false, migrate: false, size_mb: 300 }

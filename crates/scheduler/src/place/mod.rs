@@ -36,8 +36,11 @@ const CANDIDATES: usize = 16;
 const FAILED_HERE: f64 = 4.0;
 const AFFINITY: f64 = 2.0;
 const SPREAD: f64 = 2.0;
+const STICKY: f64 = 3.0;
 const APART: f64 = 1.0;
 const PACKING: f64 = 0.45;
+/// Above the error of rounding.
+const LEAST_GAIN: f64 = 1e-12;
 
 /// A node that has room, and what the allocation takes of it.
 pub(crate) struct Site {
@@ -94,17 +97,29 @@ impl<'a> Placer<'a> {
         newcomer: &Newcomer<'_>,
     ) -> Result<Site, Arc<PlacementMetrics>> {
         let mut tally = Tally::default();
+        if let Cause::Rebalance(target) = newcomer.cause {
+            let site = self.choose(
+                draft,
+                newcomer,
+                draft.state.node(target).map(|it| &**it).into_iter(),
+                &mut tally,
+            );
+            return site.ok_or_else(|| tally.explain(self.footprint));
+        }
         // Leaving a place can make room: on that node, or under a limit that nodes share. And with
         // volumes, no two newcomers need be alike.
         let frees_a_share = self.neighbours.limits_properties()
-            && newcomer.previous.is_some_and(|previous| draft.is_wanted(previous));
+            && newcomer.relieves().is_some_and(|previous| draft.is_wanted(previous));
         let is_like_the_last = !frees_a_share && self.group.volumes.is_empty();
         if let Some(metrics) = self.no_room.clone().filter(|_| is_like_the_last) {
             let home = newcomer.previous.and_then(|previous| draft.state.node(previous.node));
             return home.and_then(|n| self.try_node(draft, newcomer, n, &mut tally)).ok_or(metrics);
         }
         let start = NodeId::from_u128(u128::from(self.hash(newcomer)) << 64);
+        let home = self.disk_home(newcomer).and_then(|node| draft.state.node(node));
         let ring = draft.state.nodes(start..).chain(draft.state.nodes(..start));
+        let ring =
+            home.into_iter().chain(ring.filter(|it| home.is_none_or(|home| home.id != it.id)));
         self.choose(draft, newcomer, ring.map(|node| &**node), &mut tally)
             .ok_or_else(|| self.no_room.insert(tally.explain(self.footprint)).clone())
     }
@@ -126,7 +141,7 @@ impl<'a> Placer<'a> {
         nodes: impl Iterator<Item = &'n Node>,
         tally: &mut Tally,
     ) -> Option<Site> {
-        let leaving = newcomer.previous.filter(|previous| draft.is_wanted(previous));
+        let leaving = newcomer.relieves().filter(|previous| draft.is_wanted(previous));
         leaving.inspect(|previous| self.neighbours.remove(previous.node));
 
         let has_preferences = self.requirements.has_affinities() || self.neighbours.spreads();
@@ -143,6 +158,7 @@ impl<'a> Placer<'a> {
             return None;
         };
         self.neighbours.add(node.id);
+        newcomer.spare_for.inspect(|old| self.neighbours.add(old.node));
         let evaluated = tally.evaluated() - evaluated_before;
         let metrics = PlacementMetrics { evaluated, score: Some(score), ..Default::default() };
         let (volumes, metrics) = (needs.uses(), Arc::new(metrics));
@@ -182,10 +198,42 @@ impl<'a> Placer<'a> {
             && newcomer.reschedules.iter().any(|attempt| attempt.node == node.id);
         let score = AFFINITY * self.requirements.affinity(node)
             + SPREAD * self.neighbours.spread(node)
+            + STICKY * f64::from(u8::from(self.disk_home(newcomer) == Some(node.id)))
             + APART * self.neighbours.apart(node)
             + PACKING * room.fullness_with(self.footprint)
             - FAILED_HERE * f64::from(u8::from(failed_here));
         Some(Candidate { node, ports, score })
+    }
+
+    /// The node that has the disk which the newcomer inherits.
+    fn disk_home(&self, newcomer: &Newcomer<'_>) -> Option<NodeId> {
+        let previous = newcomer.previous.filter(|_| self.group.ephemeral_disk.is_kept())?;
+        Some(previous.inherits.as_ref().map_or(previous.node, |inheritance| inheritance.node))
+    }
+
+    /// The node that would most improve the group's spread and affinity if `alloc` moved there, and
+    /// by how much. A node's merit depends only on how many others share its values, so every
+    /// such move raises one sum, and no series of them comes back to where it began.
+    pub fn better_node(
+        &mut self,
+        draft: &Draft<'a>,
+        newcomer: &Newcomer<'_>,
+        home: &Node,
+    ) -> Option<(NodeId, f64)> {
+        self.neighbours.remove(home.id);
+        let merit = |node: &Node| {
+            AFFINITY * self.requirements.affinity(node) + SPREAD * self.neighbours.balance(node)
+        };
+        let (now, hash) = (merit(home), self.hash(newcomer));
+        let (needs, mut tally) = (Needs::of(draft, self.group, newcomer), Tally::default());
+        let gains = draft.state.nodes(..).map(|node| (node, merit(node) - now));
+        let fitting = gains.filter(|&(_, gain)| gain > LEAST_GAIN).filter_map(|(node, gain)| {
+            Some((gain, self.consider(draft, newcomer, &needs, node, hash, &mut tally)?))
+        });
+        let best = fitting.max_by(|a, b| a.0.total_cmp(&b.0).then(a.1.score.total_cmp(&b.1.score)));
+        let best = best.map(|(gain, candidate)| (candidate.node.id, gain));
+        self.neighbours.add(home.id);
+        best
     }
 
     fn hash(&self, newcomer: &Newcomer<'_>) -> u64 {

@@ -100,10 +100,19 @@ impl<'a> Neighbours<'a> {
 
     /// From -1 to 1, by how far the node's values are from having their shares.
     pub fn spread(&self, node: &Node) -> f64 {
+        self.weigh(node, |census| census.evenness(node))
+    }
+
+    /// As [`Self::spread`], but a node's score does not depend on the counts of other values.
+    pub fn balance(&self, node: &Node) -> f64 {
+        self.weigh(node, |census| Some(1.0 / f64::from(census.at(node)? + 1)))
+    }
+
+    fn weigh(&self, node: &Node, evenness: impl Fn(&Census<'_>) -> Option<f64>) -> f64 {
         let weights: f64 = self.spreads.iter().map(|(spread, _)| f64::from(spread.weight)).sum();
         let scores = self.spreads.iter().map(|(spread, census)| {
             let score = if spread.targets.is_empty() {
-                census.evenness(node)
+                evenness(census)
             } else {
                 census.shortfall(node, spread, self.count)
             };

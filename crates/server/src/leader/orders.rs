@@ -40,6 +40,8 @@ impl OrderBook {
 
         let stamp = Stamp { epoch: state.epoch(), index: state.index() };
         let allocs = live.into_iter().map(Into::into).collect();
-        Orders { stamp, complete: false, specs, allocs, ended, removed }
+        let is_kept = |id: &AllocId| state.alloc(*id).is_some_and(|alloc| alloc.keeps_disk);
+        let kept = ended.iter().copied().filter(is_kept).collect();
+        Orders { stamp, complete: false, specs, allocs, ended, kept, removed }
     }
 }

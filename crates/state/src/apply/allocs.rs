@@ -20,7 +20,8 @@ impl Txn<'_> {
             }
             None => Vec::new(),
         };
-        let alloc = Allocation {
+        let disk = group.ephemeral_disk.clone();
+        let mut alloc = Allocation {
             id: placement.id,
             job: job.clone(),
             spec: placement.spec,
@@ -37,7 +38,10 @@ impl Txn<'_> {
             canary: placement.canary,
             previous: placement.previous,
             next: None,
+            spare_for: placement.spare_for,
             awaits,
+            inherits: None,
+            keeps_disk: disk.is_kept(),
             reschedules: placement.reschedules,
             stop: None,
             status: ClientStatus::Pending,
@@ -53,9 +57,16 @@ impl Txn<'_> {
         };
         if let Some(previous) = alloc.previous {
             self.edit_alloc(previous, |old| old.next = Some(alloc.id));
+            alloc.inherits = self.hand_disk_on(previous, &disk, alloc.node);
         }
         self.count_joined(&alloc);
         self.put_alloc(alloc);
+    }
+
+    pub(super) fn adopt(&mut self, spare: AllocId) {
+        let Some(old) = self.state.alloc(spare).and_then(|spare| spare.spare_for) else { return };
+        self.edit_alloc(old, |old| old.next = Some(spare));
+        self.edit_alloc(spare, |spare| spare.previous = spare.spare_for.take());
     }
 
     pub(super) fn update_in_place(&mut self, update: &InPlace) {
@@ -109,6 +120,7 @@ impl Txn<'_> {
                 *declared = probed;
             }
         }
+        self.note_copy(&mut alloc, report.disk);
         let awaits_verdict = old.verdict.is_none() && old.is_wanted();
         if awaits_verdict && report.verdict.is_some() && report.judged_for == old.deployment {
             alloc.verdict = report.verdict;
@@ -133,6 +145,8 @@ impl Txn<'_> {
     fn put_progress(&mut self, mut alloc: Allocation) {
         if !alloc.is_live() {
             alloc.services.clear();
+            alloc.keeps_disk &=
+                !matches!(alloc.status, ClientStatus::Finished | ClientStatus::Lost);
             for successor in self.state.waiting_for(alloc.id).collect::<Vec<_>>() {
                 self.edit_alloc(successor, |new| new.awaits.retain(|&old| old != alloc.id));
             }

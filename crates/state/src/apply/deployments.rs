@@ -12,7 +12,8 @@ impl State {
     /// How many of the deployment's canaries in `group` are healthy and still wanted.
     pub fn healthy_canaries(&self, rollout: &Rollout) -> u32 {
         let canaries = rollout.canaries.iter().filter_map(|&id| self.alloc(id));
-        canaries.map(|alloc| u32::from(alloc.is_wanted() && alloc.is_healthy())).sum()
+        let holders = canaries.filter(|alloc| alloc.is_wanted() && alloc.spare_for.is_none());
+        holders.map(|alloc| u32::from(alloc.is_healthy())).sum()
     }
 }
 

@@ -1,6 +1,6 @@
 //! Starting, updating and ending a node's drain. What moves, and when, is decided elsewhere.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use decamp_model::{
     Deadline, Drain, DrainOrigin, DrainOutcome, DrainSpec, Eligibility, Index, LastDrain, Node,
@@ -71,6 +71,23 @@ impl Txn<'_> {
         Ok(())
     }
 
+    pub(super) fn drain_nodes(
+        &mut self,
+        nodes: Vec<NodeId>,
+        spec: DrainSpec,
+        meta: &BTreeMap<String, String>,
+        strategy: Strategy,
+    ) -> Result<(), Refusal> {
+        let nodes = BTreeSet::from_iter(nodes);
+        if nodes.iter().any(|&id| self.state.node(id).is_none()) {
+            return Err(Refusal::NoSuchNode);
+        }
+        let origin = DrainOrigin::Operator;
+        nodes
+            .into_iter()
+            .try_for_each(|id| self.set_drain(id, spec, origin, meta.clone(), strategy))
+    }
+
     pub(super) fn cancel_drain(
         &mut self,
         id: NodeId,
@@ -93,8 +110,10 @@ impl Txn<'_> {
 
     pub(super) fn finish_drain(&mut self, id: NodeId, epoch: Index) -> Result<(), Refusal> {
         let mut node = self.copy_of_node_at(id, epoch)?;
-        let drain = node.drain.as_ref().ok_or(Refusal::Stale)?;
-        let outcome = if !node.is_ready() {
+        let is_ready = node.is_ready();
+        let drain = node.drain.as_mut().ok_or(Refusal::Stale)?;
+        drain.forced_some |= self.state.departing_disks(id).next().is_some();
+        let outcome = if !is_ready {
             DrainOutcome::NodeLost
         } else if drain.forced_some && drain.spec.deadline != Deadline::Force {
             DrainOutcome::Deadline

@@ -1,13 +1,13 @@
 //! Registering, stopping and evaluating jobs.
 
-use decamp_model::job::Job;
+use decamp_model::job::{Job, JobKind};
 use decamp_model::{
     ClientStatus, DeploymentStatus, Evaluation, HistoryEntry, Index, JobKey, JobRecord, JobStatus,
-    JobVersion, SpecId, StopReason, Trigger,
+    JobVersion, SpecId, StopReason, Strategy, Trigger,
 };
 
-use crate::Refusal;
 use crate::txn::Txn;
+use crate::{Refusal, State};
 
 impl Txn<'_> {
     pub(super) fn register_job(
@@ -65,6 +65,28 @@ impl Txn<'_> {
         Ok(())
     }
 
+    pub(super) fn rebalance(
+        &mut self,
+        key: &JobKey,
+        strategy: Option<Strategy>,
+    ) -> Result<(), Refusal> {
+        let current = self.state.current(key).ok_or(Refusal::NoSuchJob)?;
+        self.receipt.job_index = Some(current.id.0);
+        if strategy.is_some() {
+            self.state.check_rebalance(key)?;
+        }
+        self.set_rebalancing(key, strategy);
+        self.raise_epoch(key);
+        self.evaluate(key, Trigger::Rebalance, |_| ());
+        Ok(())
+    }
+
+    pub(super) fn set_rebalancing(&mut self, key: &JobKey, strategy: Option<Strategy>) {
+        if let Some(job) = self.state.job(key).filter(|job| job.rebalancing != strategy) {
+            self.put_job(JobRecord { rebalancing: strategy, ..JobRecord::clone(job) });
+        }
+    }
+
     /// Makes `job` the current version, which ends the deployment of the one before. Only a
     /// registration knows how long the history may be; others leave it to the next to trim.
     pub(super) fn add_version(&mut self, job: Job, tracked_versions: Option<u32>) {
@@ -80,7 +102,7 @@ impl Txn<'_> {
             Some(record) => JobRecord::clone(record),
             None => self.new_record(&job),
         };
-        (record.spec, record.epoch) = (id, self.index);
+        (record.spec, record.epoch, record.rebalancing) = (id, self.index, None);
         record.history.push(HistoryEntry { spec: id, stable: false });
         trim(&mut record.history, tracked_versions.map_or(usize::MAX, |most| most as usize));
         for group in &job.groups {
@@ -101,6 +123,7 @@ impl Txn<'_> {
             history: Vec::new(),
             status: JobStatus::Pending,
             summary: Default::default(),
+            rebalancing: None,
             epoch: self.index,
             setback: 0,
             create_index: self.index,
@@ -121,6 +144,20 @@ impl Txn<'_> {
         describe(&mut eval);
         self.receipt.evals.push(eval.id);
         self.put_eval(eval);
+    }
+}
+
+impl State {
+    /// Whether the job can be rebalanced now.
+    pub fn check_rebalance(&self, key: &JobKey) -> Result<(), Refusal> {
+        let job = &self.current(key).ok_or(Refusal::NoSuchJob)?.job;
+        if job.kind != JobKind::Service || job.stop {
+            Err(Refusal::NoRunningService)
+        } else if self.latest_deployment(key).is_some_and(|it| it.is_active()) {
+            Err(Refusal::DeploymentInProgress)
+        } else {
+            Ok(())
+        }
     }
 }
 

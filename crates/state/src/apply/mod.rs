@@ -2,6 +2,7 @@
 
 mod allocs;
 mod deployments;
+mod disks;
 mod drains;
 mod garbage;
 mod jobs;
@@ -67,6 +68,9 @@ impl Txn<'_> {
             Command::SetDrain { node, spec, origin, meta, strategy } => {
                 self.set_drain(node, spec, origin, meta, strategy)
             }
+            Command::DrainNodes { nodes, spec, meta, strategy } => {
+                self.drain_nodes(nodes, spec, &meta, strategy)
+            }
             Command::CancelDrain { node, mark_eligible, meta } => {
                 self.cancel_drain(node, mark_eligible, meta)
             }
@@ -83,6 +87,7 @@ impl Txn<'_> {
             Command::EvaluateJob { job, force_reschedule } => {
                 self.evaluate_job(&job, force_reschedule)
             }
+            Command::Rebalance { job, strategy } => self.rebalance(&job, strategy),
             Command::StopAlloc(alloc) => self.stop_alloc_by_hand(alloc),
             Command::Steer(deployment, steering) => self.steer(deployment, steering),
             Command::RegisterVolume(spec) => self.register_volume(*spec),

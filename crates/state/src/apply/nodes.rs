@@ -100,6 +100,7 @@ impl Txn<'_> {
         (node.status, node.status_since) = (NodeStatus::Down, self.now);
         self.note(&mut node, Subsystem::Heartbeat, "Node heartbeat missed");
         self.change_node(node);
+        self.lose_disks(id);
         self.evaluate_for_node(id, self.jobs_on(id, Allocation::is_live));
         Ok(())
     }
@@ -114,6 +115,7 @@ impl Txn<'_> {
 
     pub(super) fn purge_node(&mut self, id: NodeId) -> Result<(), Refusal> {
         self.evaluate_node(id)?;
+        self.lose_disks(id);
         self.remove_node(id);
         Ok(())
     }

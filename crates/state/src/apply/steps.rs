@@ -31,8 +31,17 @@ impl Txn<'_> {
         for update in &step.updates {
             self.update_in_place(update);
         }
+        for spare in step.adoptions {
+            self.adopt(spare);
+        }
         for placement in step.placements {
             self.place(&job, placement);
+        }
+        for alloc in step.discards {
+            self.discard_disk(alloc);
+        }
+        if step.ends_rebalance {
+            self.set_rebalancing(&job, None);
         }
         for eval in step.evals {
             self.put_eval(eval);
