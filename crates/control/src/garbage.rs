@@ -10,7 +10,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use decamp_model::{
     Allocation, Duration, Index, JobKey, JobRecord, JobStatus, Name, NodeId, StopReason, Timestamp,
-    VolumeUse,
+    VisitStage, VolumeUse,
 };
 use decamp_state::{Garbage, State};
 
@@ -25,6 +25,7 @@ pub struct Retention {
     pub evals: Duration,
     pub batch_evals: Duration,
     pub deployments: Duration,
+    /// For runs of maintenance too.
     pub nodes: Duration,
 }
 
@@ -44,8 +45,15 @@ pub fn find(state: &State, keep: &Retention, now: Timestamp) -> Garbage {
         named_deployments.extend(alloc.deployment);
     }
 
-    let jobs =
-        state.jobs(..).filter(|job| is_old(job.modified_at, keep.jobs) && is_over(state, job));
+    // A run has yet to read how these ended, or a person has, if they failed.
+    let visits =
+        state.maintenance_runs().filter(|it| it.is_active()).flat_map(|it| it.visits.values());
+    let work: BTreeSet<_> =
+        visits.filter(|it| it.stage != VisitStage::Done).filter_map(|it| it.job.as_ref()).collect();
+
+    let jobs = state.jobs(..).filter(|job| {
+        is_old(job.modified_at, keep.jobs) && is_over(state, job) && !work.contains(&job.key)
+    });
     let allocs = state.allocs(..).filter(|alloc| {
         let is_batch = state.spec(alloc.spec).is_some_and(|version| version.job.kind.is_batch());
         let is_newest = || newest.get(&Place::of(state, alloc)) == Some(&alloc.create_index);
@@ -87,12 +95,16 @@ pub fn find(state: &State, keep: &Retention, now: Timestamp) -> Garbage {
             // It may still write, or return with its mounts. Only a purge vouches that it is off.
             && state.attachments_on(node.id).next().is_none()
     });
+    let runs = state
+        .maintenance_runs()
+        .filter(|run| !run.is_active() && is_old(run.modified_at, keep.nodes));
     Garbage {
         jobs: jobs.map(|job| (job.key.clone(), job.epoch)).take(MOST).collect(),
         allocs: allocs.map(|alloc| (alloc.id, alloc.modify_index)).take(MOST).collect(),
         evals: evals.map(|eval| eval.id).take(MOST).collect(),
         deployments: deployments.map(|deployment| deployment.id).take(MOST).collect(),
         nodes: nodes.map(|node| (node.id, node.epoch)).take(MOST).collect(),
+        runs: runs.map(|run| (run.id.clone(), run.modify_index)).take(MOST).collect(),
     }
 }
 

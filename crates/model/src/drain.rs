@@ -61,6 +61,9 @@ pub struct LastDrain {
     pub meta: BTreeMap<String, String>,
     /// How many allocations had to go when it began.
     pub total: u32,
+    /// Whether it was the node's own `drain_on_shutdown`.
+    #[serde(default)]
+    pub by_shutdown: bool,
     /// Absent while it is in progress.
     pub outcome: Option<DrainOutcome>,
 }

@@ -7,8 +7,8 @@ use bytes::Bytes;
 use decamp_model::job::Job;
 use decamp_model::{
     AllocId, AllocReport, DeploymentId, DrainOrigin, DrainSpec, EvalId, HeldVolume, IdSource,
-    Index, JobKey, Name, Namespace, NodeId, NodeProfile, SecretDigest, Strategy, Timestamp,
-    UploadId, VolumeKey, VolumeSpec,
+    Index, JobKey, MaintenanceSpec, Name, Namespace, NodeId, NodeProfile, SecretDigest, Strategy,
+    Timestamp, UploadId, VolumeKey, VolumeSpec,
 };
 use serde::{Deserialize, Serialize};
 
@@ -70,6 +70,14 @@ pub enum Command {
     },
     EvaluateNode(NodeId),
     PurgeNode(NodeId),
+
+    /// Takes the place of a run that had this id and has ended.
+    StartMaintenance {
+        id: Name,
+        nodes: Vec<NodeId>,
+        spec: Box<MaintenanceSpec>,
+    },
+    SteerMaintenance(Name, MaintenanceAction),
 
     RegisterJob {
         job: Box<Job>,
@@ -144,6 +152,17 @@ pub enum Steering {
         healthy: Vec<AllocId>,
         unhealthy: Vec<AllocId>,
     },
+}
+
+/// What an operator can do to a run of maintenance.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum MaintenanceAction {
+    Pause,
+    /// Also tries the failed nodes again.
+    Resume,
+    Cancel,
+    /// An outside tool has done its work on the node.
+    Release(NodeId),
 }
 
 /// What an accepted command did.

@@ -7,6 +7,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use decamp_model::job::Job;
 use decamp_model::{
     AllocId, AssignedPort, Attachment, DeploymentFailure, DeploymentId, EvalId, Evaluation, Index,
     JobKey, Name, NodeId, PlacementMetrics, Reschedule, Rollout, SpecId, StopReason, VolumeKey,
@@ -42,9 +43,43 @@ pub enum Decision {
         attachment: Option<Box<Attachment>>,
     },
     Collect(Garbage),
+    Maintain {
+        run: Name,
+        epoch: Index,
+        turn: Turn,
+    },
 }
 
-/// Records to forget. An index is the epoch of a job or node, or an allocation's last change.
+/// One change to a run of maintenance.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Turn {
+    /// `epoch` is the node's, or none for one that is gone.
+    Node {
+        node: NodeId,
+        epoch: Option<Index>,
+        advance: Advance,
+    },
+    Pause(String),
+    Complete,
+}
+
+/// Takes a node to its next stage, together with all that the stage needs.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Advance {
+    Drain,
+    /// Registers the job, if the run has one.
+    Work(Option<Box<Job>>),
+    Return,
+    /// Gives the node the eligibility that it had.
+    Restore,
+    Finish,
+    /// The node is gone.
+    Skip,
+    /// Also pauses the run.
+    Fail(String),
+}
+
+/// Records to forget. An index is the epoch of a job or node, or else the last change.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Garbage {
@@ -53,6 +88,7 @@ pub struct Garbage {
     pub evals: Vec<EvalId>,
     pub deployments: Vec<DeploymentId>,
     pub nodes: Vec<(NodeId, Index)>,
+    pub runs: Vec<(Name, Index)>,
 }
 
 impl Garbage {

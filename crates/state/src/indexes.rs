@@ -4,7 +4,8 @@
 
 use decamp_model::{
     AllocId, Allocation, Deployment, DeploymentId, EvalId, EvalStatus, Evaluation, Footprint,
-    Index, JobKey, JobRecord, Name, Node, NodeId, SpecId, Volume, VolumeKey,
+    Index, JobKey, JobRecord, Maintenance, Name, Node, NodeId, SpecId, VisitStage, Volume,
+    VolumeKey,
 };
 use imbl::{OrdMap, OrdSet};
 
@@ -29,6 +30,10 @@ pub(crate) struct Indexes {
     pub system_jobs: OrdSet<JobKey>,
     pub rebalancing: OrdSet<JobKey>,
     pub draining: OrdSet<NodeId>,
+    /// A node, and the active run that it belongs to.
+    pub in_maintenance: OrdSet<(NodeId, Name)>,
+    /// Those of them that their run is done with.
+    pub maintained: OrdSet<NodeId>,
     pub volume_users: OrdSet<(VolumeKey, AllocId)>,
     pub attachments: OrdSet<(NodeId, VolumeKey)>,
     pub plugins: OrdSet<(Name, NodeId, AllocId)>,
@@ -69,6 +74,17 @@ impl Indexes {
 
     pub fn node(&mut self, change: Change<'_, Node>) {
         revise(&mut self.draining, change, |node| node.drain.iter().map(|_| node.id).collect());
+    }
+
+    pub fn run(&mut self, change: Change<'_, Maintenance>) {
+        let active = change.map(|run| run.filter(|run| run.is_active()));
+        revise(&mut self.in_maintenance, active, |run| {
+            run.visits.keys().map(|&node| (node, run.id.clone())).collect()
+        });
+        revise(&mut self.maintained, active, |run| {
+            let done = run.visits.iter().filter(|(_, visit)| visit.stage == VisitStage::Done);
+            done.map(|(&node, _)| node).collect()
+        });
     }
 
     pub fn volume(&mut self, change: Change<'_, Volume>) {

@@ -37,6 +37,8 @@ pub enum Key {
     Volumes,
     /// The volume, or an allocation that uses it.
     Volume(VolumeKey),
+    MaintenanceRuns,
+    Maintenance(Name),
     Services,
     Service {
         namespace: Name,
@@ -61,6 +63,7 @@ impl Key {
             Self::Deployments | Self::Deployment(_) | Self::JobDeployments(_) => Self::Deployments,
             Self::Plugins | Self::Plugin(_) => Self::Plugins,
             Self::Volumes | Self::Volume(_) => Self::Volumes,
+            Self::MaintenanceRuns | Self::Maintenance(_) => Self::MaintenanceRuns,
             Self::Services | Self::Service { .. } => Self::Services,
         }
     }

@@ -11,6 +11,7 @@ mod departure;
 mod encoding;
 mod indexes;
 mod key;
+mod maintenance;
 mod read;
 mod refusal;
 mod snapshot;
@@ -21,7 +22,8 @@ use std::sync::Arc;
 
 use decamp_model::{
     AllocId, Allocation, ClusterId, Deployment, DeploymentId, EvalId, Evaluation, Index, JobKey,
-    JobRecord, JobVersion, Name, Namespace, Node, NodeId, SpecId, Timestamp, Volume, VolumeKey,
+    JobRecord, JobVersion, Maintenance, Name, Namespace, Node, NodeId, SpecId, Timestamp, Volume,
+    VolumeKey,
 };
 use imbl::{OrdMap, OrdSet};
 use serde::{Deserialize, Serialize};
@@ -49,6 +51,7 @@ pub struct State {
     evals: OrdMap<EvalId, Arc<Evaluation>>,
     deployments: OrdMap<DeploymentId, Arc<Deployment>>,
     volumes: OrdMap<VolumeKey, Arc<Volume>>,
+    runs: OrdMap<Name, Arc<Maintenance>>,
     /// When each list last changed, which its members cannot tell once one has been removed.
     stamps: OrdMap<Key, Index>,
     /// The clusters that this one was restored over. Their nodes are welcome in it.

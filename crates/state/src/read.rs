@@ -51,6 +51,7 @@ impl State {
             Key::Alloc(id) => self.alloc(*id).map(|alloc| alloc.modify_index),
             Key::Eval(id) => self.eval(*id).map(|eval| eval.modify_index),
             Key::Deployment(id) => self.deployment(*id).map(|deployment| deployment.modify_index),
+            Key::Maintenance(id) => self.maintenance(id).map(|run| run.modify_index),
             _ => self.stamps.get(key).copied(),
         };
         let restored = self.stamps.get(&Key::Everything).copied().unwrap_or(1);

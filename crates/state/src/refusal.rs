@@ -17,6 +17,8 @@ pub enum Refusal {
     NoSuchNamespace,
     #[error("volume not found")]
     NoSuchVolume,
+    #[error("maintenance run not found")]
+    NoSuchRun,
 
     #[error("another node is registered with this id: its secret does not match")]
     WrongSecret,
@@ -57,6 +59,21 @@ pub enum Refusal {
     #[error("that disk is already registered, as volume {:?} in namespace {:?}", .0.id, .0.namespace)]
     DiskTaken(VolumeKey),
 
+    #[error("maintenance run {0:?} has not ended; cancel it, or choose another ID")]
+    RunExists(Name),
+    #[error("node {node} is already in maintenance run {run:?}")]
+    NodeInRun { node: Name, run: Name },
+    #[error("node {node} has no {attribute}, by which GroupBy groups the nodes")]
+    NoGroup { node: Name, attribute: String },
+    #[error("the maintenance run has ended, and can't be changed")]
+    RunOver,
+    #[error("the node is not part of this maintenance run")]
+    NodeNotInRun,
+    #[error("the run has a job, whose end releases the node")]
+    RunHasJob,
+    #[error("only a node that is working can be released; this one's stage is {0}")]
+    NotWorking(Name),
+
     #[error("the default namespace can not be deleted")]
     DefaultNamespace,
     #[error("namespace {namespace:?} has non-terminal jobs, such as {job:?}; stop them first")]
@@ -84,6 +101,7 @@ impl Refusal {
                 | Self::NoSuchDeployment
                 | Self::NoSuchNamespace
                 | Self::NoSuchVolume
+                | Self::NoSuchRun
         )
     }
 }

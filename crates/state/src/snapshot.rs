@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use decamp_model::{
-    Allocation, ClusterId, Deployment, Evaluation, Index, JobRecord, JobVersion, Namespace, Node,
-    UploadId, Volume,
+    Allocation, ClusterId, Deployment, Evaluation, Index, JobRecord, JobVersion, Maintenance,
+    Namespace, Node, UploadId, Volume,
 };
 use serde::{Deserialize, Serialize};
 
@@ -25,6 +25,7 @@ enum Record {
     Eval(Arc<Evaluation>),
     Deployment(Arc<Deployment>),
     Volume(Arc<Volume>),
+    Maintenance(Arc<Maintenance>),
     Stamp(Key, Index),
     ReplacedCluster(ClusterId),
     /// Followed by its pieces.
@@ -51,6 +52,7 @@ impl State {
             ("Evaluations", self.evals.len()),
             ("Deployments", self.deployments.len()),
             ("Volumes", self.volumes.len()),
+            ("Maintenance runs", self.runs.len()),
         ]
     }
 
@@ -65,6 +67,7 @@ impl State {
             .chain(self.evals.values().cloned().map(Record::Eval))
             .chain(self.deployments.values().cloned().map(Record::Deployment))
             .chain(self.volumes.values().cloned().map(Record::Volume))
+            .chain(self.runs.values().cloned().map(Record::Maintenance))
             .chain(self.stamps.iter().map(|(key, index)| Record::Stamp(key.clone(), *index)))
             .chain(self.replaced_clusters.iter().copied().map(Record::ReplacedCluster))
             .chain(self.upload.iter().map(|upload| Record::Upload(upload.id)))
@@ -114,6 +117,10 @@ impl State {
                 Record::Deployment(deployment) => {
                     state.indexes.deployment([None, Some(&deployment)]);
                     state.deployments.insert(deployment.id, deployment);
+                }
+                Record::Maintenance(run) => {
+                    state.indexes.run([None, Some(&run)]);
+                    state.runs.insert(run.id.clone(), run);
                 }
                 Record::Stamp(key, index) => drop(state.stamps.insert(key, index)),
                 Record::ReplacedCluster(id) => drop(state.replaced_clusters.insert(id)),

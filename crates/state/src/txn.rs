@@ -7,8 +7,8 @@ use std::sync::Arc;
 use decamp_model::job::JobKind;
 use decamp_model::{
     AllocId, Allocation, ClientStatus, Deployment, DeploymentId, EvalId, Evaluation, GroupSummary,
-    IdSource, Index, JobKey, JobRecord, JobStatus, JobVersion, Node, NodeId, SpecId, Timestamp,
-    Volume, VolumeKey,
+    IdSource, Index, JobKey, JobRecord, JobStatus, JobVersion, Maintenance, Name, Node, NodeId,
+    SpecId, Timestamp, Volume, VolumeKey,
 };
 
 use crate::{Changes, Key, Receipt, State};
@@ -71,6 +71,21 @@ impl<'a> Txn<'a> {
         let held_on = old.iter().flat_map(|old| old.attachments.keys());
         let draining = held_on.filter(|node| self.state.indexes.draining.contains(*node));
         self.touched.extend(draining.flat_map(|&node| [Key::Allocs, Key::NodeAllocs(node)]));
+    }
+
+    pub fn put_run(&mut self, mut run: Maintenance) {
+        (run.modify_index, run.modified_at) = (self.index, self.now);
+        self.replace_run(run.id.clone(), Some(Arc::new(run)));
+    }
+
+    pub fn remove_run(&mut self, id: Name) {
+        self.replace_run(id, None);
+    }
+
+    fn replace_run(&mut self, id: Name, new: Option<Arc<Maintenance>>) {
+        let old = replace(&mut self.state.runs, id.clone(), new.clone());
+        self.state.indexes.run([old.as_deref(), new.as_deref()]);
+        self.touched.extend([Key::MaintenanceRuns, Key::Maintenance(id)]);
     }
 
     /// Stores a version. It is dropped again when the command ends, unless a record names it.

@@ -33,6 +33,7 @@ impl Txn<'_> {
         let message = if let (Some(drain), Some(last)) = (&mut node.drain, &mut node.last_drain) {
             (drain.spec, drain.origin, drain.force_at) = (spec, origin, force_at);
             (last.updated_at, last.total) = (self.now, last.total.max(departing));
+            last.by_shutdown = origin == DrainOrigin::Shutdown;
             if !meta.is_empty() {
                 (last.meta, drain.strategy) = (meta, strategy);
             }
@@ -56,6 +57,7 @@ impl Txn<'_> {
                 updated_at: started_at,
                 meta,
                 total: departing,
+                by_shutdown: origin == DrainOrigin::Shutdown,
                 outcome: None,
             });
             "Node drain strategy set"

@@ -19,6 +19,11 @@ impl Txn<'_> {
         // These have ended, and nothing that has ended begins again.
         garbage.evals.into_iter().for_each(|id| self.remove_eval(id));
         garbage.deployments.into_iter().for_each(|id| self.remove_deployment(id));
+        for (id, seen) in garbage.runs {
+            if self.state.maintenance(&id).is_some_and(|run| run.modify_index == seen) {
+                self.remove_run(id);
+            }
+        }
         for (id, epoch) in garbage.nodes {
             if self.state.node(id).is_some_and(|node| node.epoch == epoch) {
                 self.remove_node(id);

@@ -6,6 +6,7 @@ mod disks;
 mod drains;
 mod garbage;
 mod jobs;
+mod maintenance;
 mod namespaces;
 mod nodes;
 mod restore;
@@ -77,6 +78,10 @@ impl Txn<'_> {
             Command::SetEligibility { node, eligible } => self.set_eligibility(node, eligible),
             Command::EvaluateNode(node) => self.evaluate_node(node),
             Command::PurgeNode(node) => self.purge_node(node),
+            Command::StartMaintenance { id, nodes, spec } => {
+                self.start_maintenance(id, &nodes, *spec)
+            }
+            Command::SteerMaintenance(id, action) => self.steer_maintenance(&id, action),
             Command::RegisterJob { job, enforce_index, preserve_counts, tracked_versions } => {
                 self.register_job(*job, enforce_index, preserve_counts, tracked_versions)
             }
@@ -114,6 +119,7 @@ impl Txn<'_> {
                     self.collect(garbage);
                     Ok(())
                 }
+                Decision::Maintain { run, epoch, turn } => self.take_turn(&run, epoch, turn),
                 Decision::NodeDown { node, epoch } => self.mark_down(node, epoch),
             },
         }

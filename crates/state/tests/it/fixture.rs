@@ -102,6 +102,7 @@ impl Fixture {
             deployment: None,
             canary: false,
             previous: previous.map(alloc),
+            spare_for: None,
             reschedules: Vec::new(),
         };
         let guard = Guard { job: Some(record.epoch), setback: Some(record.setback), nodes };

@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use decamp_model::job::{CsiPlugin, Job, JobKind};
 use decamp_model::{
     AllocId, AllocReport, AssignedPort, AttachStage, Attachment, CallFailure, Claim, ClaimStage,
-    ClientStatus, Deadline, DeploymentFailure, DeploymentId, DrainOrigin, DrainSpec, Duration,
+    ClientStatus, Deadline, DeploymentFailure, DeploymentId, DiskCopy, DrainOrigin, DrainSpec, Duration,
     EvalId, EvalStatus, Evaluation, HeldVolume, IdSource, Index, JobKey, Name, Namespace, NodeId,
     PluginInstance, Rollout, SecretDigest, ServiceInstance, SpecId, StopReason, Timestamp, Trigger,
     Usage, Verdict, VolumeKey, VolumeSpec, VolumeUse,
@@ -106,7 +106,7 @@ impl Dice<'_> {
     }
 
     fn command(&mut self) -> Command {
-        match self.below(34) {
+        match self.below(36) {
             0 => Command::Found,
             1 => Command::RegisterNode {
                 node: self.node(),
@@ -145,6 +145,16 @@ impl Dice<'_> {
                 tracked_versions: self.count(),
             },
             20..25 => self.volume_command(),
+            25 => Command::DrainNodes {
+                nodes: self.some(Self::node),
+                spec: DrainSpec { deadline: self.deadline(), ignore_system_jobs: self.flag() },
+                meta: self.meta(),
+                strategy: self.pick(&decamp_model::Strategy::ALL),
+            },
+            26 => Command::Rebalance {
+                job: self.key(),
+                strategy: self.maybe(|d| d.pick(&decamp_model::Strategy::ALL)),
+            },
             _ => Command::Decide { term: self.index(Some(TERM)), decision: self.decision() },
         }
     }
@@ -227,6 +237,8 @@ impl Dice<'_> {
         job.namespace = key.namespace.into();
         job.kind = self.pick(&[JobKind::Service, JobKind::Batch, JobKind::System]);
         job.groups[0].name = self.group().into();
+        job.groups[0].ephemeral_disk.sticky = self.flag();
+        job.groups[0].ephemeral_disk.migrate = self.flag();
         job.groups[0].tasks[0].resources.cpu = self.count();
         job.groups[0].tasks[0].csi_plugin =
             self.maybe(|d| CsiPlugin { id: d.group().into(), ..CsiPlugin::default() }.into());
@@ -259,6 +271,7 @@ impl Dice<'_> {
                 healthy: d.flag(),
                 ..Default::default()
             }),
+            disk: self.pick(&[DiskCopy::Pending, DiskCopy::Failed(String::new()), DiskCopy::Done]),
             verdict: self.maybe(|d| Verdict { healthy: d.flag(), at: d.time() }),
             judged_for: self.maybe(Self::deployment),
         }
@@ -283,6 +296,7 @@ impl Dice<'_> {
 
     fn garbage(&mut self) -> Garbage {
         Garbage {
+            runs: Vec::new(),
             jobs: self.some(|d| {
                 let key = d.key();
                 (key.clone(), d.index(d.state.job(&key).map(|job| job.epoch)))
@@ -314,7 +328,10 @@ impl Dice<'_> {
                 spec: d.spec(),
                 deployment: d.maybe(Self::deployment),
             }),
+            adoptions: self.some(Self::alloc),
             placements: self.some(Self::placement),
+            discards: self.some(Self::alloc),
+            ends_rebalance: self.flag(),
             evals: evals.into_iter().flatten().collect(),
             queued: self.some(|d| (d.group(), d.count())),
         }
@@ -372,6 +389,7 @@ impl Dice<'_> {
             deployment: self.maybe(Self::deployment),
             canary: self.flag(),
             previous: self.maybe(Self::alloc),
+            spare_for: self.maybe(Self::alloc),
             reschedules: Vec::new(),
         }
     }
