@@ -25,13 +25,12 @@ use crate::session::{Session, Uplink};
 use crate::store::{Contact, Store};
 use crate::table::{Entry, Table};
 use crate::{CheckResult, CollectError, Config, Error, gc, profile, usage};
-use crate::{LogError, LogReader, LogRequest, Usage};
+use crate::{Disk, DiskError, LogError, LogReader, LogRequest, Usage};
 
 /// A running client. Clones share it.
 #[derive(Clone)]
 pub struct Client {
     node: Arc<Node>,
-    uplink: Arc<Uplink>,
     sampler: Arc<Mutex<Sampler>>,
 }
 
@@ -67,6 +66,7 @@ impl Client {
             config,
             clock: Clock::resume(latest),
             store,
+            uplink: uplink.clone(),
             spawner,
             table: Mutex::new(table),
             news: Notify::new(),
@@ -80,10 +80,10 @@ impl Client {
         for (assignment, record, rebooted) in live {
             node.table.lock().start(&node, assignment, Some((record, rebooted)));
         }
-        node.spawn(Session::new(node.clone(), uplink.clone(), identity, contact).run());
+        node.spawn(Session::new(node.clone(), uplink, identity, contact).run());
         node.spawn(gc::run(node.clone()));
         node.spawn(profile::keep_current(node.clone()));
-        Ok(Self { node, uplink, sampler: Arc::new(Mutex::new(sampler)) })
+        Ok(Self { node, sampler: Arc::new(Mutex::new(sampler)) })
     }
 
     pub fn node_id(&self) -> NodeId {
@@ -92,11 +92,16 @@ impl Client {
 
     /// The configured and the learned ones, starting with the one in use.
     pub fn servers(&self) -> Vec<String> {
-        self.uplink.servers.lock().clone()
+        self.node.uplink.servers.lock().clone()
     }
 
     pub fn is_connected(&self) -> bool {
-        self.uplink.connection.borrow().as_ref().is_some_and(|connection| !connection.is_closed())
+        self.node
+            .uplink
+            .connection
+            .borrow()
+            .as_ref()
+            .is_some_and(|connection| !connection.is_closed())
     }
 
     /// Takes a sample, which reads a few files of `/proc`.
@@ -104,21 +109,22 @@ impl Client {
         Ok(self.sampler.lock().sample()?)
     }
 
-    /// Deletes the files of every allocation that has ended. Goes on after an error, and returns
-    /// the first.
+    /// Deletes the files of every allocation that has ended, unless its disk may be needed. Goes on
+    /// after an error, and returns the first.
     pub async fn collect_all(&self) -> Result<(), CollectError> {
         let mut outcome = Ok(());
-        for id in gc::select(&self.node, |entry| entry.has_files) {
+        for id in gc::select(&self.node, Entry::is_garbage) {
             outcome = outcome.and(gc::collect(&self.node, id).await);
         }
         Ok(outcome?)
     }
 
     pub async fn collect(&self, id: AllocId) -> Result<(), CollectError> {
-        match self.look_up(id, Entry::has_ended) {
+        match self.look_up(id, |entry| (entry.has_ended(), entry.keeps_disk && entry.has_files)) {
             None => Err(CollectError::Unknown(id)),
-            Some(false) => Err(CollectError::NotEnded(id)),
-            Some(true) => Ok(gc::collect(&self.node, id).await?),
+            Some((false, _)) => Err(CollectError::NotEnded(id)),
+            Some((true, true)) => Err(CollectError::Kept(id)),
+            Some((true, false)) => Ok(gc::collect(&self.node, id).await?),
         }
     }
 
@@ -148,6 +154,11 @@ impl Client {
         LogReader::open(&dir, request)
     }
 
+    /// Blocks.
+    pub fn disk(&self, id: AllocId) -> Result<Disk, DiskError> {
+        Disk::of(&self.node, id)
+    }
+
     /// Watches an allocation's running tasks for a moment.
     pub async fn usage(&self, id: AllocId) -> io::Result<BTreeMap<Name, Usage>> {
         let tasks = self.look_up(id, |entry| entry.processes.clone()).unwrap_or_default();
@@ -160,23 +171,23 @@ impl Client {
 
     /// A stream for API requests to a server. Waits a few seconds for a connection.
     pub async fn open_api(&self) -> io::Result<Stream> {
-        self.uplink.open(Purpose::Api).await
+        self.node.uplink.open(Purpose::Api).await
     }
 
     /// The next stream on which a server wants this node's HTTP routes served. Safe to cancel.
     pub async fn accept_tunnel(&self) -> Stream {
-        self.uplink.tunnels.lock().await.recv().await.expect("the uplink holds a sender")
+        self.node.uplink.tunnels.lock().await.recv().await.expect("the uplink holds a sender")
     }
 
     /// Asks the servers to drain this node for its shutdown, and waits until they have.
     pub async fn drain_self(&self, spec: DrainSpec) {
-        self.uplink.leaving.send_replace(Some(spec));
-        self.uplink.drained.cancelled().await;
+        self.node.uplink.leaving.send_replace(Some(spec));
+        self.node.uplink.drained.cancelled().await;
     }
 
     /// Returns once no leader has been reachable for `length` on end, counted from this call.
     pub async fn cut_off_for(&self, length: std::time::Duration) {
-        self.uplink.cut_off_for(length).await;
+        self.node.uplink.cut_off_for(length).await;
     }
 
     /// Stops every allocation in good order, takes no new ones, and waits until all have ended.

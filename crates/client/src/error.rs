@@ -25,6 +25,8 @@ pub enum CollectError {
     Unknown(AllocId),
     #[error("allocation {0} has not ended; stop it first")]
     NotEnded(AllocId),
+    #[error("a successor may need the disk of allocation {0}; the servers have not released it")]
+    Kept(AllocId),
     #[error("cannot delete an allocation's files: {0}")]
     Io(#[from] io::Error),
 }

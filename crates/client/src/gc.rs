@@ -31,7 +31,7 @@ async fn sweep(node: &Arc<Node>) {
     for id in select(node, |entry| entry.removed) {
         complain(id, forget(node, id).await);
     }
-    for id in select(node, |entry| entry.settled && entry.has_files) {
+    for id in select(node, |entry| entry.settled && entry.is_garbage()) {
         let kept = node.table.lock().entries.values().filter(|entry| entry.has_files).count();
         let disk = decamp_host::disk_usage(&node.config.alloc_dir).unwrap_or_default();
         if !is_crowded(&node.config.gc, kept, &disk) {

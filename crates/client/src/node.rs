@@ -13,6 +13,7 @@ use crate::Config;
 use crate::alloc::{AllocDir, NodeFacts};
 use crate::clock::Clock;
 use crate::csi::Csi;
+use crate::session::Uplink;
 use crate::store::Store;
 use crate::table::Table;
 
@@ -22,6 +23,7 @@ pub struct Node {
     pub facts: watch::Sender<Arc<NodeFacts>>,
     pub clock: Clock,
     pub store: Store,
+    pub uplink: Arc<Uplink>,
     pub csi: Csi,
     pub spawner: Spawner,
     pub table: Mutex<Table>,

@@ -32,6 +32,8 @@ pub struct Entry {
     /// The servers have forgotten it.
     pub removed: bool,
     pub has_files: bool,
+    /// A successor may need its files. Only the servers can say that none does.
+    pub keeps_disk: bool,
     /// It waits for a volume, and none of its tasks runs.
     pub is_idle: bool,
 }
@@ -43,6 +45,11 @@ impl Entry {
 
     pub fn has_ended(&self) -> bool {
         self.runner.is_none()
+    }
+
+    /// Whether it has files that may go once it has ended.
+    pub fn is_garbage(&self) -> bool {
+        self.has_files && !self.keeps_disk
     }
 
     pub fn ended_at(&self) -> Option<Timestamp> {
@@ -93,8 +100,10 @@ pub struct Table {
 }
 
 impl Table {
+    /// Its group is not known any more, so its disk is kept until the servers have spoken.
     pub fn restore_ended(&mut self, report: AllocReport, has_files: bool) {
-        self.entries.insert(report.id, Entry::ended(report, has_files));
+        let id = report.id;
+        self.entries.insert(id, Entry { keeps_disk: true, ..Entry::ended(report, has_files) });
     }
 
     pub fn restore_stray(&mut self, id: AllocId) {
@@ -109,13 +118,15 @@ impl Table {
         left: Option<(Record, bool)>,
     ) {
         let (id, confirmed) = (assignment.order.id, left.is_none());
+        let keeps_disk = assignment.group().ephemeral_disk.is_kept();
         let (sender, receiver) =
             watch::channel(Directive { assignment, confirmed, unmounting: false, acknowledged: 0 });
         let (record, rebooted) = left.unzip();
         let runner = Runner::new(node.clone(), receiver, record);
         node.spawn(runner.run(rebooted == Some(true)));
         let report = AllocReport { id, ..AllocReport::default() };
-        self.entries.insert(id, Entry { runner: Some(sender), ..Entry::ended(report, true) });
+        let entry = Entry { runner: Some(sender), keeps_disk, ..Entry::ended(report, true) };
+        self.entries.insert(id, entry);
     }
 
     /// `assignment` is absent if the order names a version or a group that the node lacks.
@@ -125,6 +136,9 @@ impl Table {
         }
         let id = order.id;
         let has_files = self.strays.remove(&id);
+        if let Some((entry, assignment)) = self.entries.get_mut(&id).zip(assignment.as_ref()) {
+            entry.keeps_disk |= assignment.group().ephemeral_disk.is_kept();
+        }
         match (self.entries.get_mut(&id), assignment) {
             (Some(entry), _) if entry.has_ended() => {
                 // The servers take it for live. Unless a report is on its way, they need one.
@@ -142,7 +156,9 @@ impl Table {
             (None, None) if order.intent == Intent::Stop => {
                 let report =
                     AllocReport { id, status: ClientStatus::Stopped, ..Default::default() };
-                self.entries.insert(id, Entry { revision: 1, ..Entry::ended(report, has_files) });
+                let entry =
+                    Entry { revision: 1, keeps_disk: true, ..Entry::ended(report, has_files) };
+                self.entries.insert(id, entry);
                 self.unsent.insert(id);
             }
             (_, None) => tracing::error!(alloc = %id, "the servers' order lacks its group"),
@@ -150,13 +166,14 @@ impl Table {
     }
 
     /// The servers count it as over. With `removed`, they have forgotten it.
-    pub fn retire(&mut self, id: AllocId, removed: bool) {
+    pub fn retire(&mut self, id: AllocId, removed: bool, keeps_disk: bool) {
         if self.strays.remove(&id) {
             let report = AllocReport { id, status: ClientStatus::Failed, ..Default::default() };
             self.restore_ended(report, true);
         }
         if let Some(entry) = self.entries.get_mut(&id) {
             (entry.settled, entry.removed) = (true, entry.removed || removed);
+            entry.keeps_disk = keeps_disk;
             entry.stop();
             entry.shrink();
         }

@@ -4,7 +4,7 @@ use std::fmt::Display;
 
 use axum::http::{HeaderValue, StatusCode, header};
 use axum::response::{IntoResponse, Response};
-use decamp_client::{CollectError, LogError};
+use decamp_client::{CollectError, DiskError, LogError};
 use decamp_server::{Unavailable, WriteError};
 use decamp_state::Refusal;
 use decamp_wire::request::Invalid;
@@ -92,7 +92,9 @@ impl From<Refusal> for Error {
             Refusal::JobExists | Refusal::JobMissing(_) | Refusal::JobChanged { .. } => {
                 StatusCode::CONFLICT
             }
-            Refusal::UploadDropped => StatusCode::CONFLICT,
+            Refusal::UploadDropped | Refusal::RunExists(_) | Refusal::NodeInRun { .. } => {
+                StatusCode::CONFLICT
+            }
             _ => StatusCode::BAD_REQUEST,
         };
         Self::new(status, refusal)
@@ -103,8 +105,20 @@ impl From<CollectError> for Error {
     fn from(error: CollectError) -> Self {
         let status = match error {
             CollectError::Unknown(_) => StatusCode::NOT_FOUND,
-            CollectError::NotEnded(_) => StatusCode::BAD_REQUEST,
+            CollectError::NotEnded(_) | CollectError::Kept(_) => StatusCode::BAD_REQUEST,
             CollectError::Io(_) => StatusCode::INTERNAL_SERVER_ERROR,
+        };
+        Self::new(status, error)
+    }
+}
+
+impl From<DiskError> for Error {
+    fn from(error: DiskError) -> Self {
+        let status = match error {
+            // A successor gives up on this answer, so it must differ from any that a server gives.
+            DiskError::Gone(_) => StatusCode::GONE,
+            DiskError::InUse(_) => StatusCode::BAD_REQUEST,
+            DiskError::Io(_) => StatusCode::INTERNAL_SERVER_ERROR,
         };
         Self::new(status, error)
     }

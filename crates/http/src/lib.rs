@@ -6,6 +6,7 @@
 
 mod call;
 mod dispatch;
+mod download;
 mod error;
 mod forward;
 mod handlers;

@@ -26,6 +26,11 @@ impl AllocDir {
         &self.0
     }
 
+    /// Where an inherited disk is unpacked, until it can take this directory's place.
+    pub fn incoming(&self) -> Self {
+        Self(self.0.with_extension("incoming"))
+    }
+
     pub fn shared(&self) -> PathBuf {
         self.0.join(SHARED)
     }
@@ -69,7 +74,7 @@ impl AllocDir {
 
     /// Deletes everything but what lies behind a symlink or in a mount.
     pub fn remove(&self) -> io::Result<()> {
-        remove_tree(&self.0)
+        remove_tree(self.incoming().root()).and(remove_tree(&self.0))
     }
 }
 

@@ -255,6 +255,7 @@ pub(super) mod tests {
             slot: 2,
             ports: vec![port],
             volumes: Vec::new(),
+            disk_from: None,
             deployment: None,
             canary,
             intent: Intent::Run,

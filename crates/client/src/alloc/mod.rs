@@ -4,6 +4,7 @@
 //! what happens, stores it, and carries out what it asks for.
 
 mod checks;
+mod copier;
 mod dirs;
 mod env;
 mod health;

@@ -1,13 +1,14 @@
 //! An allocation's whole state, and what to do next. Nothing here reads a clock or does I/O.
 
+mod disk;
 mod storage;
 
 use std::borrow::Cow;
 
 use decamp_model::job::Task;
 use decamp_model::{
-    AllocReport, ClientStatus, DeploymentId, Duration, LiveHealth, PluginInstance, ServiceInstance,
-    TaskEventKind, Verdict,
+    AllocId, AllocReport, ClientStatus, DeploymentId, DiskCopy, Duration, LiveHealth,
+    PluginInstance, ServiceInstance, TaskEventKind, Verdict,
 };
 use decamp_protocol::{Intent, Order};
 use serde::{Deserialize, Serialize};
@@ -51,6 +52,11 @@ pub struct Record {
     /// The reasons for its present wait that its tasks have been told, newest first.
     #[serde(default)]
     explained: Vec<String>,
+    #[serde(default)]
+    disk: DiskCopy,
+    /// The allocation whose disk its tasks have been told to wait for.
+    #[serde(default)]
+    awaited_disk: Option<AllocId>,
 }
 
 /// What the decisions need to know, beside the record and its assignment.
@@ -95,6 +101,8 @@ impl Record {
             judged_for: None,
             plugins: Vec::new(),
             explained: Vec::new(),
+            disk: DiskCopy::Pending,
+            awaited_disk: None,
         };
         record.follow(&assignment.order);
         record
@@ -186,6 +194,7 @@ impl Record {
         } else if given.unmounting && self.order.intent == Intent::Prepare {
             self.make_way(assignment, now);
         }
+        self.review_disk(now);
         self.explain_waiting(now);
         let may_signal = self.group_delay_is_over(assignment, given, &mut steps, now);
         let may_launch = given.confirmed && self.order.intent != Intent::Prepare;
@@ -336,7 +345,7 @@ impl Record {
             tasks: self.tasks.iter().map(|task| (task.name.clone(), task.state.clone())).collect(),
             services,
             plugins: self.plugins.clone(),
-            disk: Default::default(),
+            disk: self.disk.clone(),
             verdict: self.verdict,
             judged_for: self.judged_for,
         }

@@ -18,6 +18,7 @@ use futures_util::{FutureExt, StreamExt};
 use tokio::sync::watch;
 
 use super::checks::{Checks, Ticket};
+use super::copier::Copier;
 use super::env::{Context, NodeFacts};
 use super::lifecycle::{Outcome, Role};
 use super::record::{Circumstances, Record, Stored};
@@ -63,6 +64,7 @@ pub struct Runner {
     published: Published,
     offers: Vec<Offer>,
     checks: Checks,
+    copier: Copier,
     /// By the task's position in the record.
     processes: Vec<Option<Arc<Process>>>,
     /// For the plugins among them, likewise.
@@ -88,6 +90,7 @@ impl Runner {
             supervisors: BTreeMap::new(),
             published: Published::default(),
             checks: Checks::default(),
+            copier: Copier::default(),
             pending: FuturesUnordered::new(),
             spent: Vec::new(),
             node,
@@ -113,12 +116,19 @@ impl Runner {
             self.prepare().await;
         }
         loop {
-            let wake_at = self.step();
+            let given = self.read_directive();
+            if let Some(fetched) = self.copier.keep_to(self.record.wanted_disk()).await {
+                self.record.copy_ended(Ok(fetched), now(&self.node));
+            }
+            let wake_at = self.step(given);
             if self.published.report.status.is_terminal() {
                 return;
             }
             tokio::select! {
                 Some(event) = self.pending.next() => self.handle(event),
+                Some(outcome) = self.copier.outcome() => {
+                    self.record.copy_ended(outcome, now(&self.node));
+                }
                 Ok(()) = self.directives.changed() => {}
                 () = self.node.clock.reach(wake_at) => {}
             }
@@ -154,11 +164,16 @@ impl Runner {
         }
     }
 
-    /// Makes the directories ahead of time. The launch tries again, and reports a failure.
+    /// Makes the directories ahead of time, and clears away a copy that an earlier agent began.
+    /// The launch and the next copy try again, and report a failure.
     async fn prepare(&mut self) {
         let dir = self.node.dir(self.id());
         let names: Vec<_> = self.record.tasks.iter().map(|task| task.name.clone()).collect();
-        self.node.setup.run(move || names.iter().try_for_each(|name| dir.build(name))).await.ok();
+        let work = move || {
+            names.iter().try_for_each(|name| dir.build(name))?;
+            remove_tree(dir.incoming().root())
+        };
+        self.node.setup.run(work).await.ok();
     }
 
     fn handle(&mut self, event: Option<Event>) {
@@ -216,9 +231,8 @@ impl Runner {
     }
 
     /// Decides, stores, reports and acts, in that order. Returns when to do so again.
-    fn step(&mut self) -> Option<Moment> {
+    fn step(&mut self, given: Circumstances) -> Option<Moment> {
         let now = now(&self.node);
-        let given = self.read_directive();
         let spent: Vec<_> =
             self.spent.drain(..).map(|at| (at, self.record.tasks[at].run)).collect();
         let steps = self.record.advance(&self.assignment, given, now);
@@ -247,6 +261,9 @@ impl Runner {
                     self.begin(async move { Some(Event::RunEnded(task, end)) });
                 }
             }
+        }
+        if given.confirmed {
+            self.copier.begin(&self.node, &self.record);
         }
         steps.signal.into_iter().for_each(|task| self.signal(task));
         for (ticket, check) in self.checks.take_due(now.moment) {
@@ -358,7 +375,8 @@ impl Runner {
         let relapses = last.health == Some(LiveHealth::Serving)
             && health != last.health
             && !self.record.is_told_to_stop();
-        if is_new && self.record.is_in_transit() && !withdraws && !relapses {
+        let is_urgent = withdraws || relapses || report.disk != last.report.disk;
+        if is_new && self.record.is_in_transit() && !is_urgent {
             let due = *last.held_since.get_or_insert(now) + TRANSIT;
             if now < due && !report.status.is_terminal() {
                 return Some(due);

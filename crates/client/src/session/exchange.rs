@@ -212,7 +212,7 @@ impl Session {
     }
 
     fn follow(&mut self, exchange: &mut Exchange, orders: Orders) -> Result<(), Parting> {
-        let Orders { stamp, complete, specs, allocs, ended, kept: _, mut removed } = orders;
+        let Orders { stamp, complete, specs, allocs, ended, kept, mut removed } = orders;
         if stamp < self.contact.followed {
             return Err(Parting::Misbehaved("sent older orders than this node has followed"));
         }
@@ -237,10 +237,11 @@ impl Session {
             let assignment = version.and_then(|version| Assignment::new(order.clone(), version));
             table.follow(&self.node, order, assignment);
         }
+        let kept: HashSet<_> = kept.into_iter().collect();
         for (ids, is_removed) in [(&ended, false), (&removed, true)] {
             for id in ids {
                 exchange.named.remove(id);
-                table.retire(*id, is_removed);
+                table.retire(*id, is_removed, kept.contains(id));
             }
         }
         drop(table);

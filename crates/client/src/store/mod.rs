@@ -28,7 +28,7 @@ use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 pub use self::journal::Journal;
-pub use self::removal::remove_tree;
+pub use self::removal::{path_of, remove_tree};
 use crate::Error;
 use crate::error::at;
 

@@ -83,7 +83,8 @@ fn open_dir(path: &Path, flags: i32) -> io::Result<File> {
     File::options().read(true).custom_flags(libc::O_PATH | libc::O_DIRECTORY | flags).open(path)
 }
 
-fn path_of(dir: &File) -> PathBuf {
+/// Leads to what is held open, whatever has become of its name.
+pub fn path_of(dir: &File) -> PathBuf {
     format!("/proc/self/fd/{}", dir.as_raw_fd()).into()
 }
 

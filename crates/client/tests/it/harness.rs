@@ -115,6 +115,7 @@ pub fn orders(version: &Arc<JobVersion>, ids: &[AllocId], intent: Intent) -> Ord
         slot: 0,
         ports: Vec::new(),
         volumes: Vec::new(),
+        disk_from: None,
         deployment: None,
         canary: false,
         intent,
@@ -125,6 +126,7 @@ pub fn orders(version: &Arc<JobVersion>, ids: &[AllocId], intent: Intent) -> Ord
         specs: vec![version.clone()],
         allocs: ids.iter().map(order).collect(),
         ended: Vec::new(),
+        kept: Vec::new(),
         removed: Vec::new(),
     }
 }

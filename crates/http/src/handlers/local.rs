@@ -2,11 +2,13 @@
 
 use std::time::SystemTime;
 
+use axum::http::header::CONTENT_TYPE;
 use axum::response::IntoResponse;
 use decamp_client::{Client, Usage};
 use decamp_wire::local;
 
 use crate::call::Call;
+use crate::download;
 use crate::error::{Error, Result};
 
 pub(crate) async fn host_stats(client: &Client, call: &Call) -> Result {
@@ -32,6 +34,13 @@ pub(crate) async fn usage(client: &Client, call: &Call) -> Result {
         |it: Usage| local::usage(it.resident_bytes, it.user_percent, it.system_percent, it.mhz);
     let each = tasks.iter().map(|(name, &usage)| (name, view(usage)));
     call.json(&local::stats(view(tasks.values().copied().sum()), each, SystemTime::now().into()))
+}
+
+pub(crate) async fn disk(client: &Client, call: &Call) -> Result {
+    let (client, id) = (client.clone(), call.id()?);
+    let disk = call.offload(move |_| Ok(client.disk(id)?)).await?;
+    let body = download::body(format!("the disk of allocation {id}"), move |out| disk.pack(out));
+    Ok(([(CONTENT_TYPE, "application/x-tar")], body).into_response())
 }
 
 pub(crate) async fn collect_all(client: &Client, _: &Call) -> Result {

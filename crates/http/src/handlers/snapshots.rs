@@ -1,24 +1,19 @@
 //! Saving the cluster's state to a file, and restoring it from one.
 
-use std::io::{self, BufWriter, Write};
+use std::io;
 use std::time::Duration;
 
-use axum::body::{Body, Bytes};
 use axum::http::{HeaderName, header};
 use axum::response::IntoResponse;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use decamp_server::{Backup, Server};
-use tokio::runtime::Handle;
-use tokio::sync::{Mutex, mpsc};
+use tokio::sync::Mutex;
 
 use crate::call::Call;
 use crate::error::{Error, Result};
-use crate::{listen, query};
+use crate::{download, listen, query};
 
 const DIGEST: HeaderName = HeaderName::from_static("digest");
-const CHUNK_BYTES: usize = 64 << 10;
-/// How long a download may stand still. It holds a thread, and a version of the state.
-const STALL: Duration = Duration::from_secs(60);
 const LARGEST_UPLOAD: usize = 1 << 30;
 const LONGEST_UPLOAD: Duration = Duration::from_secs(15 * 60);
 
@@ -32,16 +27,9 @@ pub(crate) async fn save(server: &Server, call: &Call) -> Result {
     let digest = move |_: &Call| Backup::write(&same, &mut io::sink()).map_err(Error::internal);
     let digest = format!("sha-256={}", BASE64_STANDARD.encode(call.offload(digest).await?));
 
-    let (sender, mut chunks) = mpsc::channel(2);
-    let mut pipe = BufWriter::with_capacity(CHUNK_BYTES, Pipe(sender));
-    tokio::task::spawn_blocking(move || {
-        if let Err(error) = Backup::write(&state, &mut pipe) {
-            tracing::warn!(%error, "a snapshot's download broke off");
-        }
+    let body = download::body("a snapshot".into(), move |out| {
+        Backup::write(&state, out).map(drop).map_err(io::Error::other)
     });
-    let body = Body::from_stream(futures_util::stream::poll_fn(move |context| {
-        chunks.poll_recv(context).map(|chunk| chunk.map(io::Result::Ok))
-    }));
     let headers = [(DIGEST, digest), (header::CONTENT_TYPE, "application/octet-stream".into())];
     Ok(query::stamped(server, index, Ok((headers, body).into_response())))
 }
@@ -61,19 +49,4 @@ pub(crate) async fn restore(server: &Server, call: &Call) -> Result {
         server.restore(backup).await
     });
     call.written(&restored.await.map_err(Error::internal)??, &())
-}
-
-/// Carries a blocking thread's output to a reply's body.
-struct Pipe(mpsc::Sender<Bytes>);
-
-impl Write for Pipe {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        let sent = self.0.send_timeout(Bytes::copy_from_slice(bytes), STALL);
-        Handle::current().block_on(sent).map_err(io::Error::other)?;
-        Ok(bytes.len())
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        Ok(())
-    }
 }

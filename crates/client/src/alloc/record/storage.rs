@@ -106,10 +106,10 @@ fn serves(task: &TaskRecord) -> bool {
     matches!(task.stage, Stage::Running | Stage::Leaving { .. })
 }
 
-/// An order does not say whether a predecessor still runs, but with every volume mounted nothing
-/// else is left.
+/// An order does not say whether a predecessor still runs, but with every volume mounted and no
+/// disk to copy nothing else is left.
 fn reasons_to_wait(order: &Order) -> Vec<(TaskEventKind, String)> {
-    if order.volumes.iter().all(|used| used.mounted) {
+    if order.disk_from.is_none() && order.volumes.iter().all(|used| used.mounted) {
         let reason = "Waiting for the allocation that this one replaces to stop";
         return vec![(TaskEventKind::WaitingForPredecessor, reason.into())];
     }

@@ -42,6 +42,7 @@ impl Story {
             slot: 0,
             ports: Vec::new(),
             volumes: Vec::new(),
+            disk_from: None,
             deployment: Some(DeploymentId::MIN),
             canary: false,
             intent,
