@@ -4,10 +4,11 @@ use std::collections::BTreeMap;
 use std::time::SystemTime;
 
 use serde::Deserialize;
+use serde_json::{Value, json};
 
 use crate::allocations::Allocation;
 use crate::decode::{self, open_enum};
-use crate::{Client, QueryOptions, Reply, Result};
+use crate::{Client, QueryOptions, Reply, Result, WriteOptions};
 
 /// The routes about deployments; see [`Client::deployments`].
 #[derive(Clone, Debug)]
@@ -46,6 +47,61 @@ impl Deployments {
             self.0.get::<Vec<Allocation>>(&["deployment", "allocations", id], options).await?;
         Ok(reply.newest_first(|alloc| alloc.create_index))
     }
+
+    /// Promotes the canaries of every group, which must be healthy.
+    pub async fn promote(&self, id: &str, options: &WriteOptions) -> Result<DeploymentUpdate> {
+        self.steer("promote", id, json!({"All": true}), options).await
+    }
+
+    /// Promotes the canaries of some groups.
+    pub async fn promote_groups(
+        &self,
+        id: &str,
+        groups: &[String],
+        options: &WriteOptions,
+    ) -> Result<DeploymentUpdate> {
+        self.steer("promote", id, json!({"Groups": groups}), options).await
+    }
+
+    /// Has a deployment place nothing more until it is resumed.
+    pub async fn pause(&self, id: &str, options: &WriteOptions) -> Result<DeploymentUpdate> {
+        self.steer("pause", id, json!({"Pause": true}), options).await
+    }
+
+    /// Lets a paused deployment go on.
+    pub async fn resume(&self, id: &str, options: &WriteOptions) -> Result<DeploymentUpdate> {
+        self.steer("pause", id, json!({"Pause": false}), options).await
+    }
+
+    /// Ends a deployment as failed. With `auto_revert`, the last stable version comes back.
+    pub async fn fail(&self, id: &str, options: &WriteOptions) -> Result<DeploymentUpdate> {
+        self.steer("fail", id, json!({}), options).await
+    }
+
+    async fn steer(
+        &self,
+        verb: &str,
+        id: &str,
+        mut body: Value,
+        options: &WriteOptions,
+    ) -> Result<DeploymentUpdate> {
+        body["DeploymentID"] = id.into();
+        self.0.put(&["deployment", verb, id], &body, options).await
+    }
+}
+
+/// The result of a write to a deployment.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default, rename_all = "PascalCase")]
+#[non_exhaustive]
+pub struct DeploymentUpdate {
+    /// The index of the write.
+    pub index: u64,
+    /// The evaluation that carries it out, if it needs one.
+    #[serde(rename = "EvalID", deserialize_with = "decode::non_empty")]
+    pub eval_id: Option<String>,
+    /// The version of the job that a failure brought back.
+    pub reverted_job_version: Option<u64>,
 }
 
 open_enum! {

@@ -1,5 +1,6 @@
 //! The replies to writes. Each has `EvalID`, empty if the write made no evaluation.
 
+use decamp_model::NodeId;
 use decamp_state::Receipt;
 use serde::Serialize;
 
@@ -16,6 +17,10 @@ pub fn plain(receipt: &Receipt) -> impl Serialize {
 /// Nomad 0.8 had `EvalID` here, and later versions have `EvalIDs`.
 pub fn node(receipt: &Receipt) -> impl Serialize {
     object! { ..plain(receipt), EvalIDs: or_null(&receipt.evals), NodeModifyIndex: receipt.index }
+}
+
+pub fn nodes(receipt: &Receipt, nodes: &[NodeId]) -> impl Serialize {
+    object! { ..node(receipt), NodeIDs: nodes }
 }
 
 pub fn job(receipt: &Receipt, warnings: &[String]) -> impl Serialize {

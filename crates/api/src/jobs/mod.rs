@@ -1,11 +1,13 @@
 //! Jobs: what should run. A specification is carried as the API's JSON.
 
 mod job;
+mod rebalance;
 
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 pub use self::job::{GroupSummary, Job, JobListing, JobStatus, JobSummary, JobType};
+pub use self::rebalance::{Move, Rebalance, RebalanceRequest};
 use crate::allocations::Allocation;
 use crate::client::typed;
 use crate::deployments::Deployment;

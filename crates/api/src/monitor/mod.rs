@@ -2,6 +2,9 @@
 //!
 //! The servers send states, and a fast drain goes through many between two replies. The monitor
 //! reports every step that the difference implies, so what it tells does not depend on timing.
+//!
+//! Under `surge` an allocation is marked only once its replacement serves. What it waits on until
+//! then is in [`Nodes::drain_status`].
 
 mod message;
 mod tracker;

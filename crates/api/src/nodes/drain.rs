@@ -22,7 +22,7 @@ pub enum Deadline {
 }
 
 impl Deadline {
-    fn nanos(self) -> i64 {
+    pub(crate) fn nanos(self) -> i64 {
         match self {
             Self::Force => -1,
             Self::Never => 0,
@@ -94,11 +94,16 @@ impl DrainRequest {
     }
 
     pub(super) fn body(&self, node_id: &str) -> Value {
+        self.body_for("NodeID", node_id.into())
+    }
+
+    /// The body, with `member` to say which nodes it is about.
+    pub(crate) fn body_for(&self, member: &str, nodes: Value) -> Value {
         let spec = self.deadline.map(|deadline| {
             json!({"Deadline": deadline.nanos(), "IgnoreSystemJobs": self.ignore_system_jobs})
         });
         json!({
-            "NodeID": node_id,
+            member: nodes,
             "MarkEligible": spec.is_none() && !self.keep_ineligible,
             "DrainSpec": spec,
             // An update without any keeps the drain's own.
@@ -212,7 +217,7 @@ pub struct Holdout {
     pub job_id: String,
     /// Its group in that job.
     pub task_group: String,
-    /// The strategy by which it moves, such as `safe`.
+    /// The strategy by which it moves: `safe`, `surge` or `classic`.
     pub strategy: String,
     /// What it waits on.
     pub waiting_on: WaitingOn,
@@ -225,9 +230,9 @@ open_enum! {
     WaitingOn {
         /// No other node has room for it.
         Capacity = "capacity",
-        /// An earlier replacement in its group has yet to become healthy.
+        /// Its own replacement, under `surge`, or an earlier one in its group has yet to become healthy.
         ReplacementHealth = "replacement_health",
-        /// An earlier replacement in its group is unhealthy.
+        /// Such a replacement is unhealthy.
         ReplacementUnhealthy = "replacement_unhealthy",
         /// Another allocation of its group is unhealthy.
         SiblingUnhealthy = "sibling_unhealthy",

@@ -2,6 +2,7 @@
 
 use anyhow::{Context, Result, bail, ensure};
 use decamp_api::allocations::Allocation;
+use decamp_api::deployments::Deployment;
 use decamp_api::jobs::JobListing;
 use decamp_api::namespaces::Namespace;
 use decamp_api::nodes::NodeListing;
@@ -11,7 +12,7 @@ use decamp_api::{Client, QueryOptions};
 
 use super::format::Detail;
 use super::output::Table;
-use super::{alloc, job, namespace, node, plugin, volume};
+use super::{alloc, deployment, job, namespace, node, plugin, volume};
 
 const WHOLE_IDS: Detail = Detail { verbose: true };
 
@@ -32,20 +33,71 @@ impl NodeChoice {
     }
 
     pub async fn find(&self, client: &Client) -> Result<NodeListing> {
-        let prefix = match &self.node {
-            Some(prefix) => prefix.clone(),
-            None if self.own => {
-                let agent = client.agent().info(&QueryOptions::new()).await?;
-                agent
-                    .node_id
-                    .context("-self needs a client agent, and this one is only a server")?
-            }
+        match &self.node {
+            Some(prefix) => node(client, prefix).await,
+            None if self.own => own_node(client).await,
             None => bail!("name a node by its id, or pass -self"),
-        };
-        check_uuid_prefix("node", &prefix)?;
-        let found = client.nodes().prefix_list(&prefix, &QueryOptions::new()).await?.value;
-        only("node", &prefix, found, |found| node::table(found, WHOLE_IDS))
+        }
     }
+}
+
+/// One node or more: by their ids, by a filter, or as the agent's own.
+#[derive(clap::Args)]
+#[group(multiple = false)]
+pub struct NodeSet {
+    /// The nodes' ids, or the start of each
+    #[arg(value_name = "NODE")]
+    pub nodes: Vec<String>,
+    /// The nodes that match
+    #[arg(long, value_name = "EXPRESSION")]
+    pub filter: Option<String>,
+    /// The node of the agent that is asked
+    #[arg(long = "self")]
+    pub own: bool,
+}
+
+impl NodeSet {
+    /// Each once, in the order of their names.
+    pub async fn find(&self, client: &Client) -> Result<Vec<NodeListing>> {
+        let mut found = Vec::new();
+        if let Some(filter) = &self.filter {
+            // To a server, an empty filter is none, and would select every node.
+            ensure!(!filter.trim().is_empty(), "-filter cannot be empty");
+            found = client.nodes().list(&QueryOptions::new().filter(filter)).await?.value;
+            ensure!(!found.is_empty(), "no node matches the filter `{filter}`");
+        } else if self.own {
+            found.push(own_node(client).await?);
+        }
+        for prefix in &self.nodes {
+            found.push(node(client, prefix).await?);
+        }
+        ensure!(!found.is_empty(), "name a node by its id, or pass -filter or -self");
+        found.sort_by(|a, b| (&a.name, &a.id).cmp(&(&b.name, &b.id)));
+        found.dedup_by(|a, b| a.id == b.id);
+        Ok(found)
+    }
+
+    /// Whether the command line leaves no doubt that these are the nodes.
+    pub fn spells_out(&self, found: &[NodeListing]) -> bool {
+        self.own || found.iter().all(|node| self.nodes.contains(&node.id))
+    }
+}
+
+async fn own_node(client: &Client) -> Result<NodeListing> {
+    let id = client.agent().info(&QueryOptions::new()).await?.node_id;
+    node(client, &id.context("-self needs a client agent, and this one is only a server")?).await
+}
+
+async fn node(client: &Client, prefix: &str) -> Result<NodeListing> {
+    check_uuid_prefix("node", prefix)?;
+    let found = client.nodes().prefix_list(prefix, &QueryOptions::new()).await?.value;
+    only("node", prefix, found, |found| node::table(found, WHOLE_IDS))
+}
+
+pub async fn deployment(client: &Client, prefix: &str) -> Result<Deployment> {
+    check_uuid_prefix("deployment", prefix)?;
+    let found = client.deployments().prefix_list(prefix, &QueryOptions::new()).await?.value;
+    only("deployment", prefix, found, |found| deployment::table(found, WHOLE_IDS))
 }
 
 pub async fn allocation(client: &Client, prefix: &str) -> Result<Allocation> {
@@ -78,7 +130,7 @@ pub async fn plugin(client: &Client, prefix: &str) -> Result<Plugin> {
 }
 
 /// A whole id wins over the longer ones that begin with it.
-fn whole_first<T>(mut found: Vec<T>, is_whole: impl Fn(&T) -> bool) -> Vec<T> {
+pub fn whole_first<T>(mut found: Vec<T>, is_whole: impl Fn(&T) -> bool) -> Vec<T> {
     if found.iter().any(&is_whole) {
         found.retain(is_whole);
     }
@@ -101,7 +153,7 @@ fn check_uuid_prefix(noun: &str, text: &str) -> Result<()> {
     Ok(())
 }
 
-fn only<T>(
+pub fn only<T>(
     noun: &str,
     prefix: &str,
     mut found: Vec<T>,

@@ -1,4 +1,4 @@
-//! `decamp demo`: drains a node of a real, local cluster while its web service is under load.
+//! `decamp demo`: drains a node of a real, local cluster under the only instance of a busy service.
 //!
 //! However the demo ends, short of being killed, it leaves no process and no file behind.
 
@@ -26,7 +26,6 @@ use crate::cli::watch::Watch;
 use crate::cli::{self, drain_display};
 
 const JOB: &str = "web";
-const INSTANCES: usize = 9;
 /// The longest that any one step may take.
 const PATIENCE: Duration = Duration::from_secs(90);
 const INTERRUPTED: u8 = 130;
@@ -88,59 +87,58 @@ async fn play(cluster: &mut Cluster, program: &str) -> Result<String> {
     say!("==> Starting a server and {} clients in {}", cluster::CLIENTS, cluster.home().display());
     let client = cluster.start().await?;
 
-    say!("==> Running {INSTANCES} instances of a web service");
+    say!("==> Running a web service with a single instance, and the surge strategy");
     let spec = client.jobs().parse(&job_file(program), &WriteOptions::new()).await?;
     client.jobs().register(&RegisterRequest::new(spec), &WriteOptions::new()).await?;
     let allocs = within("the service to be healthy", healthy(&client)).await?;
     show_placement(&client, &allocs).await?;
 
-    let load = |node_id: &str| allocs.iter().filter(|alloc| alloc.node_id == node_id).count();
-    let busiest = allocs.iter().max_by_key(|alloc| load(&alloc.node_id)).context("nothing runs")?;
-    let traffic =
-        within("the service to answer", Traffic::connect(&client, JOB, INSTANCES)).await?;
+    let only = allocs.first().context("nothing runs")?;
+    let traffic = within("the service to answer", Traffic::connect(&client, JOB)).await?;
 
     output::heading(&format!(
         "==> Draining {} under {} requests a second",
-        busiest.node_name,
+        only.node_name,
         traffic::PER_SECOND
     ));
-    let (drained, tally) = traffic.during(drain(&client, &busiest.node_id)).await?;
+    let (drained, tally) = traffic.during(drain(&client, &only.node_id)).await?;
     let (took, allocs) = drained?;
 
-    output::heading(&format!("==> {} is empty, and safe to switch off", busiest.node_name));
+    output::heading(&format!("==> {} is empty, and safe to switch off", only.node_name));
     show_placement(&client, &allocs).await?;
     say!();
     output::fields([
-        ("Instances moved", load(&busiest.node_id).to_string()),
         ("Time taken", format!("{:.2} s", took.as_secs_f64())),
         ("Requests served", tally.served.to_string()),
         ("Requests dropped", tally.dropped.to_string()),
     ]);
-    Ok(busiest.node_id.clone())
+    Ok(only.node_id.clone())
 }
 
 fn job_file(program: &str) -> String {
     // HCL quotes as JSON does, apart from its two template markers.
     let command =
         serde_json::Value::from(program).to_string().replace("${", "$${").replace("%{", "%%{");
-    include_str!("web.nomad.hcl")
-        .replace("@INSTANCES@", &INSTANCES.to_string())
-        .replace("\"@PROGRAM@\"", &command)
+    include_str!("web.nomad.hcl").replace("\"@PROGRAM@\"", &command)
 }
 
-/// Returns the time until the node was empty, and the instances once all are healthy again.
+/// Returns the time until the node was empty, and the new instance once it is healthy.
 async fn drain(client: &Client, node_id: &str) -> Result<(Duration, Vec<Allocation>)> {
     let nodes = client.nodes();
     let began = Instant::now();
     let request = DrainRequest::start(Deadline::After(PATIENCE)).message("demo");
     let index = nodes.drain(node_id, &request, &WriteOptions::new()).await?.index;
-    let outcome = drain_display::follow(&nodes, node_id, index, &MonitorOptions::new()).await?;
+    let outcomes =
+        drain_display::follow(&nodes, &[(node_id, index)], &MonitorOptions::new()).await?;
     let took = began.elapsed();
-    ensure!(outcome == DrainOutcome::Moved, "the drain ended as {outcome}");
-    Ok((took, within("the replacements to be healthy", healthy(client)).await?))
+    for outcome in outcomes {
+        let outcome = outcome?;
+        ensure!(outcome == DrainOutcome::Moved, "the drain ended as {outcome}");
+    }
+    Ok((took, within("the replacement to be healthy", healthy(client)).await?))
 }
 
-/// Waits until every instance is healthy and the first deployment is over.
+/// Waits until the instance is healthy and the first deployment is over.
 async fn healthy(client: &Client) -> Result<Vec<Allocation>> {
     let jobs = client.jobs();
     let mut watch = Watch::default();
@@ -163,7 +161,7 @@ async fn healthy(client: &Client) -> Result<Vec<Allocation>> {
             let verdict = alloc.deployment_status.as_ref().and_then(|health| health.healthy);
             alloc.desired_status == DesiredStatus::Run && verdict == Some(true)
         });
-        if allocs.len() == INSTANCES {
+        if !allocs.is_empty() {
             return Ok(allocs);
         }
     }
@@ -197,7 +195,8 @@ fn suggest(cluster: &Cluster, program: &str, drained: &str) {
         format!("job status {JOB}"),
         format!("node status {drained}"),
         format!("node eligibility -enable {drained}"),
-        "node drain -enable <another node's id>".to_owned(),
+        "node drain -plan <the id of the node that runs it now>".to_owned(),
+        "node drain -enable <that id>".to_owned(),
     ] {
         say!("    {program} {command}");
     }

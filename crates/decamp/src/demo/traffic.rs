@@ -47,8 +47,8 @@ pub struct Traffic {
 }
 
 impl Traffic {
-    /// Waits until `count` instances of `service` answer.
-    pub async fn connect(client: &Client, service: &'static str, count: usize) -> Result<Self> {
+    /// Waits until an instance of `service` answers.
+    pub async fn connect(client: &Client, service: &'static str) -> Result<Self> {
         let http = reqwest::Client::builder()
             .no_proxy()
             .pool_max_idle_per_host(0)
@@ -57,7 +57,7 @@ impl Traffic {
         let traffic =
             Self { services: client.services(), service, http, backends: RefCell::default() };
         let ready = async {
-            while traffic.admitted().len() < count {
+            while traffic.admitted().is_empty() {
                 tokio::time::sleep(PROBE_EVERY).await;
             }
         };

@@ -1,21 +1,23 @@
 job "web" {
   group "web" {
-    count = @INSTANCES@
+    count = 1
+
+    # A drain starts the replacement first, and stops the old instance once the new one is healthy.
+    meta {
+      drain_strategy = "surge"
+    }
 
     # Load balancers get this long to notice that an instance is leaving.
     shutdown_delay = "250ms"
 
     update {
-      max_parallel      = @INSTANCES@
       min_healthy_time  = "100ms"
       healthy_deadline  = "30s"
       progress_deadline = "1m"
     }
 
-    # A drain moves one instance at a time, and waits until its replacement is healthy.
     migrate {
-      max_parallel     = 1
-      min_healthy_time = "100ms"
+      min_healthy_time = "500ms"
     }
 
     restart {

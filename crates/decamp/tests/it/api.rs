@@ -24,7 +24,8 @@ async fn nodes_are_read_changed_and_drained() -> Result<()> {
         nodes.info("00000000-0000-0000-0000-000000000001", &now).await.unwrap_err().is_not_found()
     );
 
-    let id = &all.iter().find(|node| node.eligibility == Eligibility::Eligible).unwrap().id;
+    let web = Client::new(&cluster.address)?.jobs().allocations("web", &now).await?.value;
+    let id = &web[0].node_id;
     assert_eq!(nodes.prefix_list(&id[..7], &now.clone().stale()).await?.value[0].id, *id);
     let before = nodes.info(id, &now).await?;
     assert_eq!(before.value.resources.memory_mb, 4096);
@@ -85,9 +86,9 @@ async fn jobs_and_what_they_cause_are_read() -> Result<()> {
 
     assert_eq!(client.agent().info(&now).await?.name, "server");
     assert_eq!(client.services().list(&now).await?.value[0].services[0].name, "web");
-    assert_eq!(jobs.summary("web", &now).await?.value.groups["web"].running, 9);
+    assert_eq!(jobs.summary("web", &now).await?.value.groups["web"].running, 1);
     let deployment = jobs.latest_deployment("web", &now).await?.value.unwrap();
-    assert_eq!(deployment.task_groups["web"].healthy_allocs, 9);
+    assert_eq!(deployment.task_groups["web"].healthy_allocs, 1);
     assert_eq!(
         jobs.deployments("web", &now).await?.value,
         client.deployments().list(&now).await?.value

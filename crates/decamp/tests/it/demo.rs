@@ -7,11 +7,14 @@ fn the_demo_empties_a_node_under_load_and_leaves_nothing_behind() {
     let mut cluster = LocalCluster::start();
     let transcript = cluster.transcript.clone();
     let number = |key| field(&transcript, key).parse::<usize>().unwrap();
-    assert!(number("Instances moved") >= 3 && number("Requests served") > 0, "{transcript}");
-    assert_eq!(transcript.matches("running -> complete").count(), number("Instances moved"));
+    assert!(number("Requests served") > 0, "{transcript}");
+    assert_eq!(transcript.matches("running -> complete").count(), 1, "{transcript}");
+    // Nomad has no surge.
+    let is_decamp = std::env::var_os("TEST_AGENT").is_none();
+    assert_eq!(number("Requests dropped") == 0, is_decamp, "{transcript}");
 
     let home = transcript.lines().next().unwrap().split_once(" in ").unwrap().1;
-    assert!(processes_in(home) >= 4 + 9, "four agents and nine tasks");
+    assert!(processes_in(home) >= 5, "four agents and a task");
     assert!(cluster.stop().success());
     assert!(!Path::new(home).exists());
     assert_eq!(processes_in(home), 0);

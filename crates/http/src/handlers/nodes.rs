@@ -7,6 +7,7 @@ use decamp_server::Server;
 use decamp_state::{Command, Key};
 use decamp_wire::{self as wire, request};
 
+use super::selection;
 use crate::call::Call;
 use crate::error::{Error, Result};
 use crate::list::Pair;
@@ -71,6 +72,16 @@ pub(crate) async fn drain(server: &Server, call: &Call) -> Result {
     let body: request::Drain = request::read(&call.body)?;
     let command = body.into_command(call.id()?, server.settings().default_drain_strategy)?;
     write(server, call, command).await
+}
+
+pub(crate) async fn drain_several(server: &Server, call: &Call) -> Result {
+    let body: request::moves::DrainNodes = request::read(&call.body)?;
+    let state = query::current_state(server, false).await?;
+    let (ids, filter) = (body.node_ids.clone(), body.filter.clone());
+    let nodes = call.offload(move |_| selection::nodes(&state, &ids, &filter)).await?;
+    let command = body.into_command(nodes.clone(), server.settings().default_drain_strategy)?;
+    let receipt = server.write(command).await?;
+    call.written(&receipt, &wire::receipt::nodes(&receipt, &nodes))
 }
 
 pub(crate) async fn eligibility(server: &Server, call: &Call) -> Result {

@@ -21,7 +21,7 @@ pub async fn rollout(client: &Client, eval_id: &str, detail: Detail) -> Result<E
         return Ok(UNPLACED.into());
     }
     if let Some(id) = &eval.deployment_id {
-        deployment(client, id, detail).await?;
+        deployment(client, id, Watch::default(), detail).await?;
     }
     Ok(ExitCode::SUCCESS)
 }
@@ -69,10 +69,10 @@ pub async fn evaluation(client: &Client, id: &str, detail: Detail) -> Result<Eva
     Ok(eval)
 }
 
-async fn deployment(client: &Client, id: &str, detail: Detail) -> Result<()> {
+/// Waits for a deployment to end, and fails unless it succeeds.
+pub async fn deployment(client: &Client, id: &str, mut watch: Watch, detail: Detail) -> Result<()> {
     let (deployments, short_id) = (client.deployments(), detail.id(id));
     say!("==> {}: Monitoring deployment {short_id:?}", now());
-    let mut watch = Watch::default();
     let mut description = String::new();
     let mut groups = BTreeMap::new();
     loop {

@@ -1,8 +1,10 @@
 //! `job …`
 
 mod eval;
-mod file;
+pub mod file;
 pub mod follow;
+mod promote;
+mod rebalance;
 pub mod run;
 pub mod status;
 pub mod stop;
@@ -29,6 +31,10 @@ pub enum Command {
     Validate(validate::Args),
     /// Have the scheduler look at a job again
     Eval(eval::Args),
+    /// Promote the canaries of a job's latest deployment
+    Promote(promote::Args),
+    /// Move allocations to nodes that suit the job's spread or affinity better
+    Rebalance(rebalance::Args),
 }
 
 pub async fn run(command: Command) -> Result<ExitCode> {
@@ -38,6 +44,8 @@ pub async fn run(command: Command) -> Result<ExitCode> {
         Command::Stop(args) => stop::run(args).await,
         Command::Validate(args) => validate::run(args).await,
         Command::Eval(args) => eval::run(args).await,
+        Command::Promote(args) => promote::run(args).await,
+        Command::Rebalance(args) => rebalance::run(args).await,
     }
 }
 

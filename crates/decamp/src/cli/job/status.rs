@@ -3,7 +3,6 @@
 use std::process::ExitCode;
 
 use anyhow::Result;
-use decamp_api::deployments::Deployment;
 use decamp_api::evaluations::{EvalStatus, Evaluation};
 use decamp_api::jobs::{Job, JobListing, JobSummary};
 use decamp_api::{Client, QueryMeta, QueryOptions};
@@ -14,7 +13,7 @@ use crate::cli::connection::Connection;
 use crate::cli::format::{self, Detail};
 use crate::cli::listing::{self, Listing};
 use crate::cli::output::{self, Table, say};
-use crate::cli::{alloc, lookup};
+use crate::cli::{alloc, deployment, lookup};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -98,7 +97,8 @@ async fn show(client: &Client, id: &str, args: &Args) -> Result<()> {
     }
     show_failures(&evals);
     if let Some(deployment) = jobs.latest_deployment(id, &now).await?.value {
-        show_deployment(&deployment, args.detail);
+        output::heading("Latest Deployment");
+        deployment::status::show(&deployment, args.detail);
     }
     let allocs = jobs.allocations(id, &now.param("all", args.all_allocs.to_string())).await?;
     alloc::print_section(&allocs.value, args.detail);
@@ -172,33 +172,4 @@ fn show_failures(evals: &[Evaluation]) {
         say!("Task Group {group:?}:");
         follow::reasons(failure).iter().for_each(|reason| say!("  * {reason}"));
     }
-}
-
-fn show_deployment(deployment: &Deployment, detail: Detail) {
-    output::heading("Latest Deployment");
-    output::fields([
-        ("ID", detail.id(&deployment.id).to_owned()),
-        ("Status", deployment.status.to_string()),
-        ("Description", deployment.status_description.clone()),
-    ]);
-    output::heading("Deployed");
-    let mut table = Table::new(&[
-        "Task Group",
-        "Desired",
-        "Placed",
-        "Healthy",
-        "Unhealthy",
-        "Progress Deadline",
-    ]);
-    for (name, group) in &deployment.task_groups {
-        table.row(&[
-            name,
-            &group.desired_total,
-            &group.placed_allocs,
-            &group.healthy_allocs,
-            &group.unhealthy_allocs,
-            &format::time(group.require_progress_by),
-        ]);
-    }
-    table.print();
 }
