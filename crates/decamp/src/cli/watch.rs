@@ -28,7 +28,7 @@ impl Watch {
 
     /// For a thing that is known to be there, so that even the first read outlasts an outage.
     pub fn patient() -> Self {
-        Self { index: Some(0) }
+        Self { index: Some(0), wait: None }
     }
 
     /// The first call answers at once; later ones wait for a change, or for some seconds.
