@@ -5,9 +5,11 @@
 
 mod agenda;
 pub mod drain;
+pub mod forecast;
 pub mod garbage;
 mod health;
 mod liveness;
+pub mod maintenance;
 pub mod volumes;
 
 pub use agenda::Agenda;

@@ -11,12 +11,13 @@ use crate::Api;
 use crate::call::Call;
 use crate::error::{Error, Result};
 use crate::handlers::{agent, allocs, deployments, evals, jobs, local, namespaces, nodes};
-use crate::handlers::{logs, plugins, system, volumes};
-use crate::handlers::{servers, services, snapshots, submit};
+use crate::handlers::{logs, plan, plugins, rebalance, system, volumes};
+use crate::handlers::{maintenance, servers, services, snapshots, submit};
 
 pub(crate) struct Route {
     pub verb: Verb,
-    /// `{id}` stands for one segment, and `{name}` for one or more.
+    /// `{id}` stands for one segment, and `{name}` for one or more. Where there are two, the open
+    /// part runs from the first to the last.
     path: &'static str,
     pub runs: Runs,
 }
@@ -70,6 +71,17 @@ static ROUTES: &[Route] = routes! {
     Put      "/v1/node/{id}/eligibility"             Leader    nodes::eligibility;
     Put      "/v1/node/{id}/evaluate"                Leader    nodes::evaluate;
     Put      "/v1/node/{id}/purge"                   Leader    nodes::purge;
+    Put      "/v1/drain/plan"                        Leader    plan::drain;
+    Put      "/v1/drain"                             Leader    nodes::drain_several;
+
+    Get      "/v1/maintenance"                       Read      maintenance::list;
+    Put      "/v1/maintenance"                       Leader    maintenance::start;
+    Put      "/v1/maintenance/plan"                  Leader    maintenance::plan;
+    Get      "/v1/maintenance/{id}"                  Read      maintenance::read;
+    Put      "/v1/maintenance/{id}/pause"            Leader    maintenance::pause;
+    Put      "/v1/maintenance/{id}/resume"           Leader    maintenance::resume;
+    Put      "/v1/maintenance/{id}/cancel"           Leader    maintenance::cancel;
+    Put      "/v1/maintenance/{id}/release/{id}"     Leader    maintenance::release;
 
     Get      "/v1/jobs"                              Read      jobs::list;
     Put      "/v1/jobs"                              Leader    submit::register;
@@ -83,6 +95,9 @@ static ROUTES: &[Route] = routes! {
     Get      "/v1/job/{name}/deployment"             Read      jobs::latest_deployment;
     Get      "/v1/job/{name}/services"               Read      services::of_job;
     Put      "/v1/job/{name}/evaluate"               Leader    jobs::evaluate;
+    Get      "/v1/job/{name}/rebalance"              Leader    rebalance::read;
+    Put      "/v1/job/{name}/rebalance"              Leader    rebalance::start;
+    Delete   "/v1/job/{name}/rebalance"              Leader    rebalance::stop;
     Get      "/v1/job/{name}"                        Read      jobs::read;
     Put      "/v1/job/{name}"                        Leader    submit::register;
     Delete   "/v1/job/{name}"                        Leader    jobs::stop;
@@ -133,6 +148,7 @@ static ROUTES: &[Route] = routes! {
     GetOrPut "/v1/client/allocation/{id}/gc"         AllocNode local::collect;
     Get      "/v1/client/allocation/{id}/checks"     AllocNode local::checks;
     Get      "/v1/client/allocation/{id}/stats"      AllocNode local::usage;
+    Get      "/v1/client/allocation/{id}/snapshot"   AllocNode local::disk;
     Get      "/v1/client/fs/logs/{id}"               AllocNode logs::read;
 
     Get      "/v1/operator/snapshot"                 Read      snapshots::save;
@@ -195,6 +211,11 @@ pub(crate) fn open_part<'a>(pattern: &str, path: &'a str) -> Option<&'a str> {
         return (pattern == path).then_some("");
     };
     let (kind, after) = rest.split_once('}')?;
+    if let Some((between, _)) = after.split_once('{') {
+        let part = path.strip_prefix(before)?;
+        let (first, second) = part.split_once(between)?;
+        return open_part("{id}", first).and(open_part("{id}", second)).map(|_| part);
+    }
     let part = path.strip_prefix(before)?.strip_suffix(after)?;
     (!part.is_empty() && (kind == "name" || !part.contains('/'))).then_some(part)
 }

@@ -12,15 +12,19 @@ mod writer;
 
 use std::sync::Arc;
 
+use decamp_control::HealthTable;
 pub use decamp_control::HeartbeatSettings;
-pub use decamp_control::drain::Hold;
+pub use decamp_control::drain::{Hold, Move};
+pub use decamp_control::forecast;
 pub use decamp_control::garbage::Retention;
+use decamp_control::maintenance::{self, Preview};
 use decamp_link::{Pool, Stream};
 use decamp_model::{
-    Duration, NodeId, PluginAnswer, PluginCall, PluginRequest, Strategy, Timestamp,
+    Duration, JobKey, MaintenanceSpec, Name, NodeId, PluginAnswer, PluginCall, PluginRequest,
+    Strategy, Timestamp,
 };
 use decamp_raft::Raft;
-use decamp_state::{Command, Instance, Key, Receipt, State};
+use decamp_state::{Command, Instance, Key, Receipt, Refusal, State};
 use tokio_util::task::AbortOnDropHandle;
 
 pub use self::backup::{Backup, Summary, Unusable};
@@ -136,15 +140,36 @@ impl Server {
         Ok(tenure.call_plugin(alloc.node, &call).await)
     }
 
+    /// The moves that a rebalance of the job has yet to make.
+    pub fn moves(&self, state: &State, job: &JobKey, asked: Strategy) -> Vec<Move> {
+        let now = self.shared.now(state);
+        decamp_control::drain::moves(state, &self.health(), job, asked, now)
+    }
+
+    /// What the drain would do. This may take a while, so keep it off the async threads.
+    pub fn plan_drain(&self, state: &State, request: &forecast::Request) -> forecast::Forecast {
+        let (pace, now) = (forecast::Pace::default(), self.shared.now(state));
+        forecast::forecast(state, &self.health(), request, pace, now)
+    }
+
     /// What holds the node's drain. Away from the leader, all live health is unknown.
     pub fn drain_status(&self, state: &State, node: NodeId) -> Vec<Hold> {
-        let health = self.shared.replica.tenure().map(|tenure| tenure.inbox.health());
-        decamp_control::drain::status(
-            state,
-            &health.unwrap_or_default(),
-            node,
-            self.shared.now(state),
-        )
+        decamp_control::drain::status(state, &self.health(), node, self.shared.now(state))
+    }
+
+    /// What a run of maintenance would do. It is slow, and sees live health only on the leader.
+    pub fn preview_maintenance(
+        &self,
+        id: Name,
+        nodes: Vec<NodeId>,
+        spec: MaintenanceSpec,
+    ) -> Result<Preview, Refusal> {
+        let (state, health) = (self.state(), self.health());
+        maintenance::preview(&state, &health, id, nodes, spec, self.shared.now(&state))
+    }
+
+    fn health(&self) -> HealthTable {
+        self.shared.replica.tenure().map(|tenure| tenure.inbox.health()).unwrap_or_default()
     }
 }
 

@@ -1,5 +1,7 @@
 //! Request bodies, and the commands that they stand for.
 
+pub mod maintenance;
+pub mod moves;
 pub mod volumes;
 
 use std::collections::BTreeMap;
@@ -64,16 +66,25 @@ struct Spec {
     ignore_system_jobs: bool,
 }
 
+impl From<Spec> for DrainSpec {
+    fn from(Spec { deadline, ignore_system_jobs }: Spec) -> Self {
+        Self { deadline: deadline_from_nanos(deadline), ignore_system_jobs }
+    }
+}
+
+fn strategy_in(meta: &BTreeMap<String, String>, default: Strategy) -> Result<Strategy, Invalid> {
+    let strategy = meta.get("strategy").map_or(Ok(default), |name| name.parse());
+    strategy.map_err(|error| Invalid(format!("Meta.strategy: {error}")))
+}
+
 impl Drain {
     pub fn into_command(self, node: NodeId, default: Strategy) -> Result<Command, Invalid> {
         let Self { node_id, drain_spec, mark_eligible, meta } = self;
         check_same("NodeID", &node_id, node)?;
-        let Some(Spec { deadline, ignore_system_jobs }) = drain_spec else {
+        let Some(spec) = drain_spec.map(DrainSpec::from) else {
             return Ok(Command::CancelDrain { node, mark_eligible, meta });
         };
-        let strategy = meta.get("strategy").map_or(Ok(default), |name| name.parse());
-        let strategy = strategy.map_err(|error| Invalid(format!("Meta.strategy: {error}")))?;
-        let spec = DrainSpec { deadline: deadline_from_nanos(deadline), ignore_system_jobs };
+        let strategy = strategy_in(&meta, default)?;
         Ok(Command::SetDrain { node, spec, origin: DrainOrigin::Operator, meta, strategy })
     }
 }

@@ -5,6 +5,7 @@ use decamp_model::job::Job;
 use decamp_server::Server;
 use decamp_state::{Command, Refusal};
 use decamp_wire::{self as wire, request};
+use serde_json::Value;
 
 use super::jobs;
 use crate::Api;
@@ -50,10 +51,7 @@ pub(crate) async fn register(server: &Server, call: &Call) -> Result {
         let message = format!("the job's ID {in_body:?} does not match {in_path:?} in the path");
         return Err(Error::bad_request(message));
     }
-    if !report.errors.is_empty() {
-        let message = format!("the job is invalid:\n* {}", report.errors.join("\n* "));
-        return Err(Error::bad_request(message));
-    }
+    check(&report)?;
     let command = Command::RegisterJob {
         job: Box::new(job),
         enforce_index: options.enforced_index(),
@@ -61,6 +59,13 @@ pub(crate) async fn register(server: &Server, call: &Call) -> Result {
         tracked_versions: server.settings().job_tracked_versions,
     };
     jobs::write(server, call, command, &report.warnings).await
+}
+
+pub(super) fn check(report: &Report) -> Result<()> {
+    if report.errors.is_empty() {
+        return Ok(());
+    }
+    Err(Error::bad_request(format_args!("the job is invalid:\n* {}", report.errors.join("\n* "))))
 }
 
 struct Submission {
@@ -75,30 +80,17 @@ type Examined = std::result::Result<Submission, decamp_jobspec::Error>;
 async fn examine(server: &Server, call: &Call) -> Result<Examined> {
     let server = server.clone();
     call.offload(move |call| {
-        let settings = server.settings();
         let mut options: request::Register = request::read(&call.body)?;
         if options.preserve_resources {
             return Err(Error::unsupported("PreserveResources"));
         }
-        let mut job = match decamp_jobspec::complete(&options.take_job()?) {
-            Ok(job) => job,
+        let draft = options.take_job()?;
+        let in_body = Some(options.namespace.as_str()).filter(|name| !name.is_empty());
+        let namespace = call.params.text("namespace").or(in_body);
+        let (job, mut report) = match complete(&server, &draft, namespace) {
+            Ok(completed) => completed,
             Err(mistake) => return Ok(Err(mistake)),
         };
-        let in_body = Some(options.namespace.as_str()).filter(|name| !name.is_empty());
-        if let Some(namespace) = call.params.text("namespace").or(in_body) {
-            namespace.clone_into(&mut job.namespace);
-        }
-        // Nomad's clients fill in the default region for a job that names none.
-        if job.region == Job::DEFAULT_REGION {
-            job.region.clone_from(&settings.region);
-        }
-
-        let limits = Limits { job_max_count: settings.job_max_count, ..Limits::default() };
-        let mut report = decamp_jobspec::validate(&job, &limits);
-        if job.region != settings.region {
-            let (asked, own) = (&job.region, &settings.region);
-            report.errors.push(format!("No path to region {asked:?}; this is {own:?}"));
-        }
         if options.eval_priority != 0 {
             report
                 .warnings
@@ -107,4 +99,29 @@ async fn examine(server: &Server, call: &Call) -> Result<Examined> {
         Ok(Ok(Submission { job, report, options }))
     })
     .await
+}
+
+/// The job as this cluster would run it, and what is wrong with it. `namespace` overrides its own.
+pub(super) fn complete(
+    server: &Server,
+    draft: &Value,
+    namespace: Option<&str>,
+) -> std::result::Result<(Job, Report), decamp_jobspec::Error> {
+    let settings = server.settings();
+    let mut job = decamp_jobspec::complete(draft)?;
+    if let Some(namespace) = namespace {
+        namespace.clone_into(&mut job.namespace);
+    }
+    // Nomad's clients fill in the default region for a job that names none.
+    if job.region == Job::DEFAULT_REGION {
+        job.region.clone_from(&settings.region);
+    }
+
+    let limits = Limits { job_max_count: settings.job_max_count, ..Limits::default() };
+    let mut report = decamp_jobspec::validate(&job, &limits);
+    if job.region != settings.region {
+        let (asked, own) = (&job.region, &settings.region);
+        report.errors.push(format!("No path to region {asked:?}; this is {own:?}"));
+    }
+    Ok((job, report))
 }

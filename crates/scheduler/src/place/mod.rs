@@ -15,9 +15,10 @@ use std::sync::Arc;
 
 use decamp_model::job::Group;
 use decamp_model::{
-    Allocation, AssignedPort, Footprint, JobVersion, Node, NodeId, PlacementMetrics, VolumeUse,
-    scramble,
+    Allocation, AssignedPort, Footprint, JobVersion, Node, NodeId, PlacementMetrics, VisitStage,
+    VolumeUse, scramble,
 };
+use decamp_state::State;
 
 use self::neighbours::Neighbours;
 pub(crate) use self::requirements::Requirements;
@@ -38,6 +39,8 @@ const AFFINITY: f64 = 2.0;
 const SPREAD: f64 = 2.0;
 const STICKY: f64 = 3.0;
 const APART: f64 = 1.0;
+/// A node that awaits its turn of maintenance would have to move the allocation again.
+const AWAITS_MAINTENANCE: f64 = 0.47;
 const PACKING: f64 = 0.45;
 /// Above the error of rounding.
 const LEAST_GAIN: f64 = 1e-12;
@@ -98,12 +101,8 @@ impl<'a> Placer<'a> {
     ) -> Result<Site, Arc<PlacementMetrics>> {
         let mut tally = Tally::default();
         if let Cause::Rebalance(target) = newcomer.cause {
-            let site = self.choose(
-                draft,
-                newcomer,
-                draft.state.node(target).map(|it| &**it).into_iter(),
-                &mut tally,
-            );
+            let target = draft.state.node(target);
+            let site = target.and_then(|node| self.try_node(draft, newcomer, node, &mut tally));
             return site.ok_or_else(|| tally.explain(self.footprint));
         }
         // Leaving a place can make room: on that node, or under a limit that nodes share. And with
@@ -117,10 +116,16 @@ impl<'a> Placer<'a> {
         }
         let start = NodeId::from_u128(u128::from(self.hash(newcomer)) << 64);
         let home = self.disk_home(newcomer).and_then(|node| draft.state.node(node));
-        let ring = draft.state.nodes(start..).chain(draft.state.nodes(..start));
-        let ring =
-            home.into_iter().chain(ring.filter(|it| home.is_none_or(|home| home.id != it.id)));
-        self.choose(draft, newcomer, ring.map(|node| &**node), &mut tally)
+        let is_away = |node: &&Arc<Node>| home.is_none_or(|home| home.id != node.id);
+        // Those that maintenance is done with are searched apart, or in a large cluster the first
+        // few of them would seldom be candidates.
+        let state = draft.state;
+        let done = state.maintained_nodes(start..).chain(state.maintained_nodes(..start));
+        let done = done.filter_map(|id| state.node(id)).filter(is_away);
+        let ring = state.nodes(start..).chain(state.nodes(..start)).filter(is_away);
+        let ring = ring.filter(|node| stage_of(state, node) != Some(VisitStage::Done));
+        let ring = home.into_iter().chain(ring);
+        self.choose(draft, newcomer, ring.map(|node| &**node), done.map(|node| &**node), &mut tally)
             .ok_or_else(|| self.no_room.insert(tally.explain(self.footprint)).clone())
     }
 
@@ -131,7 +136,7 @@ impl<'a> Placer<'a> {
         node: &Node,
         tally: &mut Tally,
     ) -> Option<Site> {
-        self.choose(draft, newcomer, [node].into_iter(), tally)
+        self.choose(draft, newcomer, [node].into_iter(), [].into_iter(), tally)
     }
 
     fn choose<'n>(
@@ -139,6 +144,7 @@ impl<'a> Placer<'a> {
         draft: &Draft<'a>,
         newcomer: &Newcomer<'_>,
         nodes: impl Iterator<Item = &'n Node>,
+        favoured: impl Iterator<Item = &'n Node>,
         tally: &mut Tally,
     ) -> Option<Site> {
         let leaving = newcomer.relieves().filter(|previous| draft.is_wanted(previous));
@@ -148,9 +154,10 @@ impl<'a> Placer<'a> {
         let (hash, evaluated_before) = (self.hash(newcomer), tally.evaluated());
         let rank = |it: &Candidate<'_>| scramble(hash ^ (it.node.id.as_u128() >> 64) as u64);
         let needs = Needs::of(draft, self.group, newcomer);
-        let best = nodes
-            .filter_map(|node| self.consider(draft, newcomer, &needs, node, hash, tally))
-            .take(if has_preferences { usize::MAX } else { CANDIDATES })
+        let most = if has_preferences { usize::MAX } else { CANDIDATES };
+        let mut consider = |node| self.consider(draft, newcomer, &needs, node, hash, tally);
+        let favoured: Vec<_> = favoured.filter_map(&mut consider).take(most).collect();
+        let best = (nodes.filter_map(consider).take(most).chain(favoured))
             .max_by(|a, b| a.score.total_cmp(&b.score).then_with(|| rank(a).cmp(&rank(b))));
 
         let Some(Candidate { node, ports, score }) = best else {
@@ -174,7 +181,9 @@ impl<'a> Placer<'a> {
         hash: u64,
         tally: &mut Tally,
     ) -> Option<Candidate<'n>> {
-        let is_open = node.takes_work() || is_owed_plugin(draft.state, node, self.group);
+        let is_open = node.takes_work()
+            || is_owed_plugin(draft.state, node, self.group)
+            || (newcomer.previous.is_none() && self.is_work_for(draft.state, node));
         if !is_open || !self.requirements.covers(node) {
             return None;
         }
@@ -196,13 +205,24 @@ impl<'a> Placer<'a> {
 
         let failed_here = newcomer.cause == Cause::Failure
             && newcomer.reschedules.iter().any(|attempt| attempt.node == node.id);
+        let awaits_maintenance = stage_of(draft.state, node) == Some(VisitStage::Waiting);
         let score = AFFINITY * self.requirements.affinity(node)
             + SPREAD * self.neighbours.spread(node)
             + STICKY * f64::from(u8::from(self.disk_home(newcomer) == Some(node.id)))
             + APART * self.neighbours.apart(node)
             + PACKING * room.fullness_with(self.footprint)
+            - AWAITS_MAINTENANCE * f64::from(u8::from(awaits_maintenance))
             - FAILED_HERE * f64::from(u8::from(failed_here));
         Some(Candidate { node, ports, score })
+    }
+
+    /// Whether this is the job that maintenance has emptied the node for.
+    fn is_work_for(&self, state: &State, node: &Node) -> bool {
+        let visit = state.visit(node.id).filter(|visit| visit.stage == VisitStage::Working);
+        let job = visit.and_then(|visit| visit.job.as_ref());
+        node.is_ready()
+            && node.drain.is_none()
+            && job.is_some_and(|it| *it == self.version.job.key())
     }
 
     /// The node that has the disk which the newcomer inherits.
@@ -241,4 +261,8 @@ impl<'a> Placer<'a> {
         let name = job.namespace.bytes().chain(job.id.bytes()).chain(self.group.name.bytes());
         name.fold(scramble(newcomer.slot.into()), |hash, byte| scramble(hash ^ u64::from(byte)))
     }
+}
+
+fn stage_of(state: &State, node: &Node) -> Option<VisitStage> {
+    state.visit(node.id).map(|visit| visit.stage)
 }

@@ -10,9 +10,9 @@ use super::Tenure;
 use crate::{Shared, WriteError};
 
 /// Alarms are set by the wall clock, which can be stepped while a timer runs.
-const LONGEST_SLEEP: Duration = Duration::from_secs(10);
+pub(super) const LONGEST_SLEEP: Duration = Duration::from_secs(10);
 /// While time stands still an alarm comes no nearer, however close it is.
-const HELD_SLEEP: Duration = Duration::from_secs(1);
+pub(super) const HELD_SLEEP: Duration = Duration::from_secs(1);
 
 impl Tenure {
     pub(super) async fn decide(&self, shared: &Shared) -> Result<(), WriteError> {

@@ -5,6 +5,7 @@ mod claims;
 mod collect;
 mod decide;
 mod inbox;
+mod maintain;
 mod nodes;
 mod orders;
 mod requests;
@@ -67,6 +68,7 @@ async fn lead(shared: &Shared, term: u64) -> Result<(), WriteError> {
     tokio::try_join!(
         tenure.decide(shared),
         tenure.watch_claims(shared),
+        tenure.maintain(shared),
         tenure.mark_silent_nodes(shared),
         tenure.collect_now_and_then(shared)
     )
