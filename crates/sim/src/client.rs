@@ -12,15 +12,16 @@ use decamp_model::{
 use decamp_protocol::{Intent, Order, Orders, Update};
 
 use crate::dice::Dice;
+use crate::disks::Disk;
 use crate::network::Stream;
 use crate::storage::Traits;
 
-/// These hold for the `update` and the `migrate` block of every simulated job.
+/// These hold for the `update` and the `migrate` block of a job that names no others.
 pub(crate) const MIN_HEALTHY_TIME: Duration = Duration::from_secs(2);
 pub(crate) const HEALTHY_DEADLINE: Duration = Duration::from_secs(20);
 
-const STARTING: Duration = Duration::from_secs(1);
-const STOPPING: Duration = Duration::from_secs(1);
+pub(crate) const STARTING: Duration = Duration::from_secs(1);
+pub(crate) const STOPPING: Duration = Duration::from_secs(1);
 const CRASHING: Duration = Duration::from_secs(1);
 const BATCH_WORK: Duration = Duration::from_secs(30);
 const FIRST_CHECK: Duration = Duration::from_secs(2);
@@ -36,6 +37,8 @@ pub(crate) struct Client {
     pub leaving: Option<DrainSpec>,
     pub stream: Option<Stream>,
     pub runs: BTreeMap<AllocId, Run>,
+    /// Those of groups whose disk is sticky or migrates.
+    pub disks: BTreeMap<AllocId, Disk>,
     /// After a restart of the agent, no check has a result before this.
     blind_until: Timestamp,
     boots: u32,
@@ -81,9 +84,19 @@ impl Client {
             }
             !(is_over && run.has_ended())
         });
+        // A disk is deleted as soon as the orders allow it.
+        self.disks.retain(|&id, disk| {
+            let is_named = orders.ended.contains(&id) || orders.removed.contains(&id);
+            let is_over = is_named || (orders.complete && !is_listed(id));
+            disk.source.take_if(|_| is_over);
+            !is_over || orders.kept.contains(&id)
+        });
         for order in orders.allocs {
             let version = orders.specs.iter().find(|version| version.id == order.spec);
             let version = version.expect("orders carry the versions that they name");
+            if version.job.group(&order.group).is_some_and(|it| it.ephemeral_disk.is_kept()) {
+                self.disks.entry(order.id).or_default().source = order.disk_from;
+            }
             let run = self.runs.entry(order.id).or_insert_with(|| Run::new(&order, version));
             if run.order.deployment != order.deployment {
                 (run.verdict, run.judge_by, run.passing_since) = (None, None, None);
@@ -105,6 +118,9 @@ impl Client {
             run.phase = run.next_phase(now, dice, cured);
             run.judge(now, self.skew, cured);
             started.extend((run.has_processes() && !was_running).then_some(id));
+            if let Some(disk) = self.disks.get_mut(&id).filter(|_| run.has_processes()) {
+                disk.writers.insert(id);
+            }
         }
         let alarms = self.runs.values().flat_map(Run::alarms).flatten().chain([self.blind_until]);
         (started, alarms.filter(|&time| time > now).min())
@@ -115,7 +131,8 @@ impl Client {
         let mut update = Update::default();
         for (&id, run) in &mut self.runs {
             let probed = run.plugins().map(|it| plugin.probe(it, &self.profile.name, run.passes));
-            let report = AllocReport { plugins: probed.collect(), ..run.report(self.skew) };
+            let disk = self.disks.get(&id).map(|it| it.copy.clone()).unwrap_or_default();
+            let report = AllocReport { plugins: probed.collect(), disk, ..run.report(self.skew) };
             if run.said.as_ref() != Some(&report) {
                 update.reports.push(run.said.insert(report).clone());
             }
@@ -144,7 +161,9 @@ impl Client {
         (self.is_on, self.leaving, self.boots) = (false, None, self.boots + 1);
         self.profile.boot_id = self.boots.to_string();
         for run in self.runs.values_mut().filter(|run| !run.has_ended()) {
-            (run.phase, run.passing_since, run.is_serving) = (Phase::Waiting, None, false);
+            let is_over = run.has_processes() && run.never_restarts();
+            let phase = if is_over { Phase::Ended(ClientStatus::Failed) } else { Phase::Waiting };
+            (run.phase, run.passing_since, run.is_serving) = (phase, None, false);
             if run.order.intent == Intent::Run {
                 run.order.intent = Intent::Prepare;
             }
@@ -186,6 +205,16 @@ impl Run {
         self.version.job.kind == JobKind::Service
     }
 
+    fn min_healthy_time(&self) -> Duration {
+        let migrate = self.version.job.group(&self.order.group).and_then(|it| it.migrate.as_ref());
+        migrate.map_or(MIN_HEALTHY_TIME, |migrate| migrate.min_healthy_time)
+    }
+
+    fn never_restarts(&self) -> bool {
+        let group = self.version.job.group(&self.order.group);
+        group.is_some_and(|group| group.restart.attempts == 0)
+    }
+
     pub fn crash(&mut self, now: Timestamp) {
         if let Phase::Running { end, .. } = &mut self.phase {
             *end = Some((now, ClientStatus::Failed));
@@ -203,13 +232,15 @@ impl Run {
 
         match (self.phase, self.order.intent) {
             (Phase::Waiting | Phase::Starting { .. }, Intent::Stop) => Phase::Ended(Stopped),
-            (Phase::Waiting, Intent::Run) => Phase::Starting { until: now + dice.about(STARTING) },
+            (Phase::Waiting, Intent::Run) => {
+                Phase::Starting { until: now + dice.task_time(STARTING) }
+            }
             (Phase::Starting { until }, _) if until <= now => {
                 let end = if self.has_nature("crash") && !cured {
-                    Some((now + dice.about(CRASHING), Failed))
+                    Some((now + dice.task_time(CRASHING), Failed))
                 } else {
                     let is_batch = self.version.job.kind.is_batch();
-                    is_batch.then(|| (now + dice.about(BATCH_WORK).min(BATCH_WORK), Finished))
+                    is_batch.then(|| (now + dice.task_time(BATCH_WORK).min(BATCH_WORK), Finished))
                 };
                 Phase::Running { since: now, end }
             }
@@ -218,7 +249,7 @@ impl Run {
             }
             // It may come to its own end while it waits out its shutdown delay.
             (Phase::Running { end, .. }, Intent::Stop) => {
-                let killed = (now + dice.about(STOPPING), Stopped);
+                let killed = (now + dice.task_time(STOPPING), Stopped);
                 let (until, status) = end.filter(|&(at, _)| at < killed.0).unwrap_or(killed);
                 Phase::Stopping { until, status }
             }
@@ -235,7 +266,8 @@ impl Run {
             return;
         }
         self.passing_since = self.passes.then(|| self.passing_since.unwrap_or(now));
-        let is_proven = self.passing_since.is_some_and(|since| since + MIN_HEALTHY_TIME <= now);
+        let is_proven =
+            self.passing_since.is_some_and(|since| since + self.min_healthy_time() <= now);
         self.is_serving = is_proven || (self.is_serving && self.passes);
 
         let is_late = *self.judge_by.get_or_insert(now + HEALTHY_DEADLINE) <= now;
@@ -251,7 +283,7 @@ impl Run {
             Phase::Waiting | Phase::Ended(_) => None,
         };
         let judge_by = self.judge_by.filter(|_| self.verdict.is_none());
-        [phase_ends, judge_by, self.passing_since.map(|since| since + MIN_HEALTHY_TIME)]
+        [phase_ends, judge_by, self.passing_since.map(|since| since + self.min_healthy_time())]
     }
 
     fn health(&self) -> LiveHealth {
@@ -280,6 +312,7 @@ impl Run {
             tasks: [("main".into(), TaskState { phase, started_at, ..Default::default() })].into(),
             services: Vec::new(),
             plugins: Vec::new(),
+            disk: Default::default(),
             verdict: self.verdict,
             judged_for: self.order.deployment,
         }

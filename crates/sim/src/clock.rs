@@ -12,7 +12,6 @@ pub(crate) const START: Timestamp = Timestamp::from_nanos(1_000_000_000_000_000_
 pub(crate) enum Timer {
     Commit,
     Elect,
-    Decide,
     MarkSilentNodes,
     SendOrders(NodeId),
     /// The leader notices that a stream is dead.
@@ -28,6 +27,9 @@ pub(crate) enum Timer {
     /// The leader tires of waiting for the node.
     AbandonCall(CallId),
     FinishOperation(CallId),
+    /// Late, so that it knows all that happens in the same instant.
+    Decide,
+    Maintain,
 }
 
 /// Each timer is set at most once, so wake-ups merge as they do in a real agent.

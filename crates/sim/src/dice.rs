@@ -8,15 +8,21 @@ pub(crate) struct Dice {
     rng: fastrand::Rng,
     /// Everything takes its typical time, so that a scenario's transcript is easy to follow.
     steady: bool,
+    /// Only tasks take time, as a plan assumes.
+    punctual: bool,
 }
 
 impl Dice {
     pub fn seeded(seed: u64) -> Self {
-        Self { rng: fastrand::Rng::with_seed(seed), steady: false }
+        Self { rng: fastrand::Rng::with_seed(seed), steady: false, punctual: false }
     }
 
     pub fn steady() -> Self {
         Self { steady: true, ..Self::seeded(0) }
+    }
+
+    pub fn punctual() -> Self {
+        Self { punctual: true, ..Self::steady() }
     }
 
     pub fn roll(&mut self, range: impl RangeBounds<u32>) -> u32 {
@@ -40,8 +46,13 @@ impl Dice {
         items[self.rng.usize(..items.len())]
     }
 
-    /// How long something takes: up to twice the typical time, and now and then far longer.
+    /// How long anything but a task takes.
     pub fn about(&mut self, typical: Duration) -> Duration {
+        if self.punctual { Duration::ZERO } else { self.task_time(typical) }
+    }
+
+    /// Up to twice the typical time, and now and then far longer.
+    pub fn task_time(&mut self, typical: Duration) -> Duration {
         if self.steady {
             return typical;
         }

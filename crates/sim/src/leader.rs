@@ -11,8 +11,9 @@ use decamp_model::{
 use decamp_protocol::{Orders, Stamp, ToNode, ToServer, Update};
 use decamp_state::{Changes, Command, Decision, Key};
 
-use crate::check::{Knowledge, check_explanations};
+use crate::check::{Knowledge, check_explanations, check_pairs};
 use crate::clock::Timer;
+use crate::maintenance::Maintainer;
 use crate::network::StreamId;
 use crate::storage::Watcher;
 use crate::world::{Then, World};
@@ -29,6 +30,7 @@ const ELECTION: Duration = Duration::from_millis(500);
 pub(crate) struct Leader {
     pub health: HealthTable,
     pub watcher: Watcher,
+    pub maintainer: Maintainer,
     agenda: Agenda,
     liveness: Liveness,
     ids: IdSource,
@@ -87,6 +89,7 @@ impl World {
         self.leader = Some(Leader {
             health: HealthTable::default(),
             watcher: Watcher::new(self.log.state()),
+            maintainer: Maintainer::default(),
             agenda: Agenda::default(),
             liveness: Liveness::new(HEARTBEATS, ready, self.clock.now()),
             ids: IdSource::seeded(!self.log.term),
@@ -98,6 +101,7 @@ impl World {
         self.soon(Timer::Decide);
         self.soon(Timer::MarkSilentNodes);
         self.soon(Timer::TendVolumes);
+        self.soon(Timer::Maintain);
     }
 
     /// Carries on after a command has been committed or refused.
@@ -106,6 +110,10 @@ impl World {
             (Then::Lead, _) => self.lead(),
             (Then::Nothing, _) | (_, None) => {}
             (Then::Decided(_), Some(leader)) => leader.undecided -= 1,
+            (Then::Maintain, Some(leader)) => {
+                leader.maintainer.awaits_commit = false;
+                self.soon(Timer::Maintain);
+            }
             (Then::Tend(volume), Some(_)) => self.tend_again(volume),
             (Then::Collect(began), Some(_)) => self.collect_garbage(began),
             (Then::GaveUp(node), Some(leader)) => {
@@ -143,6 +151,9 @@ impl World {
         }
         if leader.watcher.hear_of(&changes) {
             self.clock.after(self.dice.latency(), Timer::TendVolumes);
+        }
+        if leader.maintainer.cares_for(&changes) {
+            self.clock.after(self.dice.latency(), Timer::Maintain);
         }
         leader.changes.extend(changes);
         let waiting = leader.sessions.iter().filter(|(_, session)| session.awaits_drain);
@@ -195,6 +206,7 @@ impl World {
         agenda.note(state, [Key::Everything]);
         let found = agenda.pass(state, &leader.health, self.leader_time(), &mut leader.ids.clone());
         ensure!(found.is_empty(), "the leader sleeps, though there is this to do: {found:?}");
+        check_pairs(state)?;
         check_explanations(state, &leader.health, self.leader_time())
     }
 
@@ -308,15 +320,18 @@ impl World {
             session.stale_orders.extend(state.allocs_on(node).map(|alloc| alloc.id));
         }
         let stamp = Stamp { epoch: state.epoch(), index: state.index() };
-        let (specs, allocs, ended, removed) = Default::default();
-        let mut orders = Orders { stamp, complete, specs, allocs, ended, removed };
+        let (specs, allocs, ended, kept, removed) = Default::default();
+        let mut orders = Orders { stamp, complete, specs, allocs, ended, kept, removed };
         for id in take(&mut session.stale_orders) {
             match state.alloc(id) {
                 Some(alloc) if alloc.is_live() => {
                     orders.specs.extend(state.spec(alloc.spec).cloned());
                     orders.allocs.push((&**alloc).into());
                 }
-                Some(_) => orders.ended.push(id),
+                Some(alloc) => {
+                    orders.ended.push(id);
+                    orders.kept.extend(alloc.keeps_disk.then_some(id));
+                }
                 None => orders.removed.push(id),
             }
         }

@@ -11,9 +11,11 @@ mod check;
 mod client;
 mod clock;
 mod dice;
+mod disks;
 mod draw;
 mod leader;
 mod log;
+mod maintenance;
 mod network;
 mod raft;
 mod script;
@@ -71,7 +73,8 @@ impl Sim {
             world.transcript.line(&format!("# seed {seed}"));
             world.log.servers = raft.then(|| raft::Servers::start(seed)).transpose()?;
             draw::wreak_havoc(world)?;
-            world.settle()
+            world.settle()?;
+            draw::encore(world)
         })
     }
 

@@ -120,6 +120,9 @@ impl World {
 
     /// Lets a node's tasks move on, and tells the leader what has changed.
     pub fn work(&mut self, node: NodeId) -> Verdict {
+        if self.clients.get(&node).is_some_and(|it| it.is_on) {
+            self.copy_disks(node);
+        }
         let Some(client) = self.clients.get_mut(&node).filter(|it| it.is_on) else { return Ok(()) };
         let (started, wake_at) = client.work(self.clock.now(), &mut self.dice, self.cured);
         wake_at.into_iter().for_each(|time| self.clock.at(time, Timer::Work(node)));

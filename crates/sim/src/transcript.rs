@@ -2,7 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use decamp_model::{AllocId, Allocation, Deployment, LiveHealth, Node, NodeId, Timestamp, Volume};
+use decamp_model::{
+    AllocId, Allocation, Deployment, LiveHealth, Maintenance, Node, NodeId, Timestamp, Volume,
+};
 use decamp_state::{Command, Decision, Refusal, State};
 
 use crate::clock::START;
@@ -82,6 +84,10 @@ impl Transcript {
             let (was, is) = (before.node(node.id).map(|old| of_node(old)), of_node(node));
             events.extend((was.as_ref() != Some(&is)).then_some(is));
         }
+        for run in after.maintenance_runs() {
+            let was = before.maintenance(&run.id).map(|old| of_run(old)).unwrap_or_default();
+            events.extend(of_run(run).into_iter().filter(|line| !was.contains(line)));
+        }
         for new in after.deployments(..) {
             let was = before.deployment(new.id).map(|old| of_deployment(before, old));
             let is = of_deployment(after, new);
@@ -123,6 +129,14 @@ fn of_node(node: &Node) -> String {
     format!("{}: {:?}, {:?}{drain}", node.profile.name, node.status, node.eligibility)
 }
 
+fn of_run(run: &Maintenance) -> Vec<String> {
+    let visits = run.visits.values().map(|it| (format!("{} {:?}", it.name, it.stage), &it.detail));
+    let parts = visits.chain([(run.status.name().to_owned(), &run.detail)]);
+    let line =
+        |(what, detail)| format!("maintenance {}: {what} ({detail})", run.id).replace(" ()", "");
+    parts.map(line).collect()
+}
+
 fn of_deployment(state: &State, deployment: &Deployment) -> String {
     let version = state.spec(deployment.spec).map_or(0, |version| version.number);
     let canaries = if deployment.needs_promotion() { ", unpromoted" } else { "" };
@@ -146,13 +160,21 @@ fn of_alloc(state: &State, old: Option<&Allocation>, new: &Allocation) -> Vec<St
         let previous = new.previous.and_then(|id| state.alloc(id));
         let news = [
             Some(if new.canary { "placed as a canary" } else { "placed" }.to_owned()),
+            new.spare_for
+                .and_then(|id| state.alloc(id))
+                .map(|it| format!("a spare for the one on {}", it.node_name)),
             previous.map(|previous| format!("follows the one on {}", previous.node_name)),
             (!new.awaits.is_empty()).then(|| "waits for it".to_owned()),
+            new.inherits.as_ref().map(|_| "inherits a disk".to_owned()),
         ];
         return news.into_iter().flatten().collect();
     };
     let verdict = new.verdict.filter(|_| old.verdict != new.verdict);
+    let failure = |alloc: &Allocation| alloc.inherits.as_ref()?.failure.clone();
     let news = [
+        (old.spare_for != new.spare_for).then(|| "takes over".to_owned()),
+        failure(new).filter(|_| failure(old).is_none()).map(|it| format!("no copy yet ({it})")),
+        (old.inherits.is_some() && new.inherits.is_none()).then(|| "awaits no disk".to_owned()),
         (old.spec != new.spec).then(|| "updated in place".to_owned()),
         new.stop.filter(|_| old.stop.is_none()).map(|reason| format!("stop ({reason:?})")),
         (old.status != new.status).then(|| format!("{:?}", new.status).to_lowercase()),

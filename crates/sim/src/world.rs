@@ -39,6 +39,8 @@ pub(crate) struct World {
     pub jobs: BTreeMap<String, Options>,
     /// No task fails and no check is sick any more.
     pub cured: bool,
+    /// No disk can be copied.
+    pub copies_fail: bool,
     pub checker: Checker,
     pub transcript: Transcript,
     timers_fired: u32,
@@ -62,6 +64,7 @@ pub(crate) enum Then {
     Acknowledge(NodeId, StreamId, Vec<(AllocId, LiveHealth)>),
     AwaitDrain(NodeId, StreamId),
     Tend(VolumeKey),
+    Maintain,
 }
 
 impl World {
@@ -79,6 +82,7 @@ impl World {
             calls: Calls::default(),
             jobs: BTreeMap::new(),
             cured: false,
+            copies_fail: false,
             checker: Checker::default(),
             transcript,
             timers_fired: 0,
@@ -113,6 +117,7 @@ impl World {
                 Timer::Commit => self.commit()?,
                 Timer::Elect => self.elect()?,
                 Timer::Decide => self.decide(),
+                Timer::Maintain => self.maintain(),
                 Timer::MarkSilentNodes => self.mark_silent_nodes(),
                 Timer::SendOrders(node) => self.send_orders(node, false),
                 Timer::HangUp(node) => self.hang_up(node),

@@ -20,6 +20,7 @@ pub(crate) fn check_explanations(state: &State, health: &HealthTable, now: Times
             let (name, kind) = (alloc.name(), kind(state, &alloc));
             let is_true = match waiting_on {
                 WaitingOn::VolumeRelease => waits_for_release(state, &alloc),
+                WaitingOn::DiskCopy => !alloc.is_live() && alloc.keeps_disk,
                 _ if !alloc.is_live() => false,
                 _ if alloc.stop.is_some() => waiting_on == WaitingOn::Stopping,
                 WaitingOn::Stopping => false,

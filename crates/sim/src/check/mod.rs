@@ -4,8 +4,11 @@
 //! machines. Nothing here takes a decider's word.
 
 mod budget;
+mod disks;
 mod drains;
 mod explanations;
+mod maintenance;
+mod pairs;
 mod plugins;
 mod rest;
 mod room;
@@ -19,8 +22,11 @@ use decamp_model::{AllocId, Allocation, ClientStatus, NodeId, Timestamp};
 use decamp_state::{Command, State};
 
 use self::budget::Budgets;
+use self::disks::Heritage;
 use self::drains::Returns;
 pub(crate) use self::explanations::check_explanations;
+use self::maintenance::Visits;
+pub(crate) use self::pairs::check_pairs;
 pub(crate) use self::rest::at_rest;
 use self::slots::Slots;
 use self::volumes::WriteOffs;
@@ -34,8 +40,10 @@ type Clients = BTreeMap<NodeId, Client>;
 #[derive(Default)]
 pub(crate) struct Checker {
     budgets: Budgets,
+    heritage: Heritage,
     returns: Returns,
     slots: Slots,
+    visits: Visits,
     write_offs: WriteOffs,
 }
 
@@ -82,18 +90,27 @@ impl Checker {
         volumes::check_finished_drain(&change, command, provider)?;
         self.returns.check(&change, command)?;
         self.slots.check(&change)?;
+        self.heritage.check(&change)?;
+        self.visits.check(&change, clients)?;
+        pairs::check_spares(&change)?;
         change.placed.iter().try_for_each(|alloc| room::check_placement(&change, alloc, knowledge))
+    }
+
+    /// A node has made a whole copy of the disk of `source`.
+    pub fn copied(&mut self, source: AllocId) {
+        self.heritage.copied(source);
     }
 
     /// The tasks of `alloc` have just started.
     pub fn start(
-        &self,
+        &mut self,
         alloc: AllocId,
         state: &State,
         clients: &Clients,
         provider: &Provider,
     ) -> Verdict {
         self.disks(clients, provider)?;
+        self.heritage.ran(alloc);
         // A node that was given up for lost runs what it likes until it is heard again.
         let on_record = |id| state.alloc(id).filter(|alloc| alloc.status != ClientStatus::Lost);
         let Some(alloc) = on_record(alloc) else { return Ok(()) };
@@ -101,6 +118,7 @@ impl Checker {
         let running = runs.filter(|(_, run)| run.has_processes());
         let running: Vec<_> = running.filter_map(|(&id, _)| Some(&**on_record(id)?)).collect();
         volumes::check_start(alloc, provider)?;
+        self.heritage.check_start(alloc, clients)?;
         self.slots.check_start(state, alloc, &running)?;
         room::check_running(&clients[&alloc.node].profile, alloc.node, &running)
     }

@@ -20,6 +20,12 @@ pub(crate) fn at_rest(state: &State, provider: &Provider) -> Verdict {
     for deployment in state.deployments(..) {
         ensure!(!deployment.is_active(), "the deployment of {} goes on", deployment.job.id);
     }
+    for run in state.maintenance_runs() {
+        ensure!(!run.is_active(), "the maintenance {} goes on", run.id);
+    }
+    for job in state.jobs(..) {
+        ensure!(job.rebalancing.is_none(), "{} is still being rebalanced", job.key.id);
+    }
     for eval in state.evals(..).filter(|eval| eval.is_open()) {
         // No new node makes room for a system job on an old one.
         let may_stay = eval.status == EvalStatus::Blocked && eval.kind.is_system();
@@ -32,6 +38,7 @@ pub(crate) fn at_rest(state: &State, provider: &Provider) -> Verdict {
             has_slot && !job.stop && !job.kind.is_batch()
         });
         let runs = alloc.is_wanted() && alloc.status == ClientStatus::Running && !alloc.canary;
+        ensure!(alloc.spare_for.is_none(), "{} still has a spare", alloc.name());
         ensure!(is_kept && runs, "{} on {} is {:?}", alloc.name(), alloc.node_name, alloc.status);
     }
     for version in state.jobs(..).filter_map(|job| state.spec(job.spec)).filter(|it| !it.job.stop) {
@@ -68,6 +75,7 @@ fn is_final(version: &JobVersion, group: &Group, alloc: &Allocation) -> bool {
     let retries = group.reschedule.as_ref().is_some_and(|policy| policy.unlimited);
     match (alloc.status, alloc.stop) {
         (ClientStatus::Finished, _) => true,
+        (_, Some(StopReason::Lost)) => group.prevent_reschedule_on_lost,
         (_, Some(StopReason::Drained { .. })) => {
             version.job.kind.is_batch() && !version.job.meta.contains_key("drain_batch")
         }

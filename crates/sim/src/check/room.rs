@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use decamp_model::job::Group;
 use decamp_model::{Allocation, Footprint, NodeId, NodeProfile};
 
-use super::{Change, Knowledge, plugins};
+use super::{Change, Knowledge, maintenance, plugins};
 use crate::{Verdict, ensure};
 
 /// Whether the node is in the rack that the group asks for, if it asks for one.
@@ -20,7 +20,10 @@ pub(super) fn check_placement(
     knowledge: Option<&Knowledge>,
 ) -> Verdict {
     let (state, name, place) = (change.after, new.name(), &new.node_name);
-    let is_owed = || knowledge.is_some_and(|known| plugins::is_owed(&known.state, new));
+    let is_owed = || {
+        maintenance::is_work(state, new)
+            || knowledge.is_some_and(|known| plugins::is_owed(&known.state, new))
+    };
     let node = state.node(new.node).filter(|it| it.is_ready() && (it.is_eligible() || is_owed()));
     let node = node.ok_or_else(|| format!("{name} is placed on {place}, which takes no work"))?;
     let group = state.spec(new.spec).and_then(|version| version.job.group(&new.group));

@@ -17,7 +17,7 @@ type Slot = (Index, Name, u32, Option<NodeId>);
 pub(super) struct Slots {
     /// The batch work that must not run again.
     done: BTreeSet<(SpecId, Slot)>,
-    /// A canary runs beside the holder of its slot, so it begins a line of successors of its own.
+    /// A canary or a spare runs beside the holder of its slot, so it begins a line of its own.
     lines: BTreeMap<AllocId, AllocId>,
 }
 
@@ -42,8 +42,8 @@ impl Slots {
         self.done.retain(|(_, (.., node))| node.is_none_or(|node| state.node(node).is_some()));
         for alloc in &change.placed {
             let inherited = alloc.previous.and_then(|previous| self.lines.get(&previous).copied());
-            self.lines
-                .extend(inherited.or(alloc.canary.then_some(alloc.id)).map(|it| (alloc.id, it)));
+            let is_beside = alloc.canary || alloc.spare_for.is_some();
+            self.lines.extend(inherited.or(is_beside.then_some(alloc.id)).map(|it| (alloc.id, it)));
             self.check_not_done(state, alloc)?;
             check_version(state, alloc)?;
             check_links(state, alloc)?;
@@ -88,9 +88,10 @@ fn check_links(state: &State, new: &Allocation) -> Verdict {
         let is_alike = slot(state, old) == slot(state, new) && old.canary == new.canary;
         ensure!(is_alike && old.next == Some(new.id), "rule 7: {name} is linked wrongly");
         ensure!(!old.is_wanted(), "{name} follows one that is still wanted");
-    } else if !new.canary && !kind(state, new).is_system() {
+    } else if !new.canary && new.spare_for.is_none() && !kind(state, new).is_system() {
         let earlier = state.allocs_of(&new.job).filter(|old| old.id != new.id && !old.canary);
-        let last = earlier.filter(|old| slot(state, old) == slot(state, new));
+        let last =
+            earlier.filter(|old| old.spare_for.is_none() && slot(state, old) == slot(state, new));
         let stop = last.max_by_key(|old| old.create_index).and_then(|old| old.stop);
         ensure!(
             !matches!(stop, Some(StopReason::Drained { .. } | StopReason::Lost)),

@@ -1,9 +1,14 @@
 //! Draws a cluster, its work and its misfortunes, as lines of a script.
 
+mod encore;
+mod maintenance;
 mod storage;
+
+use std::collections::BTreeSet;
 
 use decamp_model::job::JobKind;
 
+pub(crate) use self::encore::encore;
 use crate::Verdict;
 use crate::dice::Dice;
 use crate::world::World;
@@ -12,13 +17,15 @@ use crate::world::World;
 type Draw = fn(&mut World) -> Option<String>;
 
 /// Each with how often it comes.
-const DRAWS: [(Draw, usize); 13] = [
+const DRAWS: [(Draw, usize); 15] = [
     (new_job, 1),
     (update_job, 4),
     (end_job, 1),
     (steer, 2),
     (drain, 5),
     (undo_drain, 3),
+    (rebalance, 2),
+    (|world| Some(format!("copies {}", world.dice.among(&["fail", "work"]))), 1),
     (sicken, 3),
     (break_alloc, 2),
     (break_node, 3),
@@ -40,8 +47,14 @@ pub(crate) fn wreak_havoc(world: &mut World) -> Verdict {
     jobs.into_iter().try_for_each(|draw| perform(world, draw))?;
     world.perform("advance 6s")?;
 
+    let has_maintenance = world.dice.one_in(3);
+    if has_maintenance {
+        perform(world, maintenance::start)?;
+    }
+
     // Each run leaves some kinds of trouble out, so that the others go deeper.
     let kinds = DRAWS.into_iter().chain(storage::DRAWS.into_iter().filter(|_| has_storage));
+    let kinds = kinds.chain(maintenance::DRAWS.into_iter().filter(|_| has_maintenance));
     let kinds = kinds.filter(|_| !world.dice.one_in(4));
     let mut draws: Vec<_> = kinds.flat_map(|(draw, times)| vec![draw; times]).collect();
     draws.push(drain);
@@ -73,11 +86,19 @@ fn words(dice: &mut Dice, lists: &[(u32, &[&str])]) -> String {
 const MEMORY: &[&str] = &["memory=100", "memory=200", "memory=300", "memory=500"];
 const COUNT: &[&str] = &["count=1", "count=2", "count=2", "count=3", "count=4"];
 const RACK: &[&str] = &["rack=a", "rack=b"];
+const STRATEGY: &[&str] = &["strategy=surge", "strategy=surge", "strategy=classic"];
+const DISK: &[&str] = &["disk=migrate", "disk=migrate", "disk=sticky"];
 const SKEW: &[&str] = &["skew=-40s", "skew=-2s", "skew=2s", "skew=40s"];
 const DEADLINE: &[&str] = &["force", "deadline=2s", "deadline=10s", "deadline=40s"];
 
 fn some_node(world: &mut World) -> Option<String> {
     world.dice.pick(world.clients.values().map(|client| client.profile.name.to_string()))
+}
+
+/// One or several, as `n1,n2`.
+fn some_nodes(world: &mut World, most: u32) -> Option<String> {
+    let names = (0..world.dice.roll(1..=most)).map(|_| some_node(world));
+    Some(Vec::from_iter(names.collect::<Option<BTreeSet<_>>>()?).join(","))
 }
 
 fn some_job(world: &mut World) -> Option<String> {
@@ -120,19 +141,27 @@ fn new_job(world: &mut World) -> Option<String> {
             dice,
             &[
                 (1, COUNT),
-                (3, placement),
+                (2, placement),
                 (3, &["max_parallel=2"]),
                 (3, &["update=0", "update=2"]),
                 (3, &["canary=1", "canary=2", "canary=1 auto_promote"]),
                 (3, &["auto_revert"]),
-                (8, &["strategy=classic", "strategy=safe"]),
+                (5, &["strategy=classic", "strategy=safe", "strategy=surge", "strategy=surge"]),
+                (4, DISK),
                 (12, &["task=sick", "task=crash"]),
             ],
         ),
-        Batch => words(dice, &[(1, COUNT), (3, &["rerun"]), (2, &["attempts=1"])]),
+        Batch => words(dice, &[(1, COUNT), (3, &["rerun"]), (2, &["attempts=1"]), (6, DISK)]),
         System | SysBatch => words(dice, &[(3, &["update=0", "update=2"]), (4, &["rerun"])]),
     };
-    Some(format!("job j{} type={kind}{}{own}", world.jobs.len() + 1, words(dice, &any)))
+    let options = words(dice, &any);
+    Some(format!("{} type={kind}{options}{own}", next_job(world)))
+}
+
+/// Each job takes its own time to be healthy, as a tie between two jobs has no defined order.
+fn next_job(world: &World) -> String {
+    let number = world.jobs.len() + 1;
+    format!("job j{number} healthy={:.0}ms", 1000.0 + 1000.0 * (number as f64 + 0.3).sqrt())
 }
 
 fn update_job(world: &mut World) -> Option<String> {
@@ -165,13 +194,19 @@ fn steer(world: &mut World) -> Option<String> {
 }
 
 fn drain(world: &mut World) -> Option<String> {
-    let node = some_node(world)?;
     let spec = words(&mut world.dice, &[(2, DEADLINE), (4, &["ignore_system"])]);
     Some(match world.dice.roll(..8) {
-        0 => format!("shutdown {node}{spec}"),
-        1 | 2 => format!("drain {node}{spec} strategy=classic"),
-        _ => format!("drain {node}{spec}"),
+        0 => format!("shutdown {}{spec}", some_node(world)?),
+        roll => {
+            let nodes = some_nodes(world, if roll < 3 { 3 } else { 1 })?;
+            format!("drain {nodes}{spec}{}", words(&mut world.dice, &[(2, STRATEGY)]))
+        }
     })
+}
+
+fn rebalance(world: &mut World) -> Option<String> {
+    let job = some_job(world)?;
+    Some(format!("rebalance {job}{}", words(&mut world.dice, &[(2, STRATEGY), (8, &["stop"])])))
 }
 
 fn undo_drain(world: &mut World) -> Option<String> {

@@ -2,7 +2,7 @@
 
 use decamp_model::{AttachStage, Attachment};
 
-use super::{COUNT, Draw, MEMORY, RACK, words};
+use super::{COUNT, Draw, MEMORY, RACK, next_job, words};
 use crate::Verdict;
 use crate::world::World;
 
@@ -52,7 +52,7 @@ pub(super) fn new_user(world: &mut World) -> Option<String> {
         _ => format!("type={kind} {ONE} read_only {count}"),
     };
     let any = words(dice, &[(2, MEMORY), (6, RACK), (4, &["update=0", "update=2"])]);
-    Some(format!("job j{} {own}{any}", world.jobs.len() + 1))
+    Some(format!("{} {own}{any}", next_job(world)))
 }
 
 fn trouble(world: &mut World) -> Option<String> {

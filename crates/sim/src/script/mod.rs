@@ -2,7 +2,9 @@
 //!
 //! `#` starts a comment. A line of `---` ends the setting up: events are shown from there on.
 
+mod maintenance;
 mod options;
+mod plan;
 mod questions;
 mod storage;
 
@@ -25,7 +27,12 @@ pub(crate) fn node_id(name: &str) -> NodeId {
     NodeId::from_u128(u128::from(hash) << 64)
 }
 
-fn job_key(id: &str) -> JobKey {
+/// The nodes of a list such as `n1,n2`.
+fn node_ids(names: &str) -> Vec<NodeId> {
+    names.split(',').map(node_id).collect()
+}
+
+pub(crate) fn job_key(id: &str) -> JobKey {
     JobKey::new(DEFAULT_NAMESPACE, id)
 }
 
@@ -47,6 +54,7 @@ impl World {
             ["advance", length] => self.advance(length.parse().map_err(|e| format!("{e}"))?)?,
             ["settle"] => self.settle()?,
             ["gc"] => self.collect_garbage(self.leader_time()),
+            ["copies", how @ ("fail" | "work")] => self.copies_fail = how == "fail",
             ["show"] => self.show_nodes(),
             ["why", node] => self.show_drain_status(node_id(node)),
             ["evals", job] => self.show_open_evals(&job_key(job)),
@@ -69,11 +77,18 @@ impl World {
                     Command::RegisterJob { job, enforce_index, preserve_counts, tracked_versions };
                 self.propose(register, Then::Nothing);
             }
+            ["maintenance", verb, run, ref rest @ ..] => {
+                let mut options = Options::default();
+                options.add(rest);
+                self.propose(maintenance::request(verb, run, &mut options)?, Then::Nothing);
+                options.finish()?;
+            }
             [verb, subject, ref rest @ ..] => {
                 let mut options = Options::default();
                 options.add(rest);
                 match self.request(verb, subject, &mut options)? {
                     Some(command) => self.propose(command, Then::Nothing),
+                    None if verb == "plan" => self.try_plan(subject, &mut options)?,
                     None => self.befall(verb, subject, &mut options)?,
                 }
                 options.finish()?;
@@ -93,13 +108,17 @@ impl World {
         Ok(Some(match verb {
             "drain" => {
                 let strategy: Option<Strategy> = with.take("strategy")?;
-                Command::SetDrain {
-                    node,
-                    spec: with.drain_spec()?,
-                    origin: DrainOrigin::Operator,
-                    meta: strategy.iter().map(|it| ("strategy".into(), it.to_string())).collect(),
-                    strategy: strategy.unwrap_or_default(),
+                let meta = strategy.iter().map(|it| ("strategy".into(), it.to_string())).collect();
+                let (spec, strategy) = (with.drain_spec()?, strategy.unwrap_or_default());
+                if subject.contains(',') {
+                    Command::DrainNodes { nodes: node_ids(subject), spec, meta, strategy }
+                } else {
+                    Command::SetDrain { node, spec, origin: DrainOrigin::Operator, meta, strategy }
                 }
+            }
+            "rebalance" => {
+                let strategy = with.or("strategy", Strategy::default())?;
+                Command::Rebalance { job, strategy: (!with.flag("stop")?).then_some(strategy) }
             }
             "cancel" => {
                 let mark_eligible = !with.flag("keep_ineligible")?;

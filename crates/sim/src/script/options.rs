@@ -95,7 +95,8 @@ impl Options {
         self.finish().map(|()| job)
     }
 
-    /// `count=`, the migrate block's `max_parallel=`, and the reschedule block's `attempts=`.
+    /// `count=`, the migrate block's `max_parallel=`, the reschedule block's `attempts=`,
+    /// `min_healthy_time` as `healthy=`, and `disk=sticky` or `migrate`.
     fn group(&mut self, kind: JobKind) -> Verdict<Group> {
         let attempts = self.take("attempts")?;
         let reschedule = ReschedulePolicy {
@@ -106,9 +107,10 @@ impl Options {
             delay_function: DelayFunction::Exponential,
             max_delay: Duration::from_secs(40),
         };
+        let min_healthy_time = self.or("healthy", MIN_HEALTHY_TIME)?;
         let migrate = MigrateStrategy {
             max_parallel: self.or("max_parallel", 1)?,
-            min_healthy_time: MIN_HEALTHY_TIME,
+            min_healthy_time,
             healthy_deadline: HEALTHY_DEADLINE,
             ..MigrateStrategy::default()
         };
@@ -117,11 +119,16 @@ impl Options {
             tasks: vec![self.task()?],
             networks: vec![self.network()?],
             volumes: self.volume()?.into_iter().map(|it| (it.name.clone(), it)).collect(),
-            update: Some(self.update()?).filter(|_| !kind.is_batch()),
+            update: Some(self.update(min_healthy_time)?).filter(|_| !kind.is_batch()),
             reschedule: Some(reschedule).filter(|_| !kind.is_system()),
             migrate: Some(migrate).filter(|_| kind == JobKind::Service),
             ..Group::default()
         };
+        group.restart.attempts = 2;
+        if let Some(disk) = self.take::<String>("disk")? {
+            ensure!(disk == "sticky" || disk == "migrate", "{disk:?} is no value for disk");
+            (group.ephemeral_disk.sticky, group.ephemeral_disk.migrate) = (true, disk == "migrate");
+        }
         self.placement(&mut group).map(|()| group)
     }
 
@@ -132,7 +139,8 @@ impl Options {
             env.extend(self.take(key)?.map(|value| (key.to_owned(), value)));
         }
         let resources = Resources { memory_mb: self.or("memory", 100)?, ..Resources::default() };
-        let (name, driver, csi_plugin) = ("main".into(), DRIVER.into(), self.plugin()?.map(Box::new));
+        let (name, driver, csi_plugin) =
+            ("main".into(), DRIVER.into(), self.plugin()?.map(Box::new));
         Ok(Task { name, driver, env, resources, csi_plugin, ..Task::default() })
     }
 
@@ -146,13 +154,13 @@ impl Options {
     }
 
     /// The update block's `max_parallel` as `update=`, `canary=`, `auto_revert`, `auto_promote`.
-    fn update(&mut self) -> Verdict<UpdateStrategy> {
+    fn update(&mut self, min_healthy_time: Duration) -> Verdict<UpdateStrategy> {
         Ok(UpdateStrategy {
             max_parallel: self.or("update", 1)?,
             canary: self.or("canary", 0)?,
             auto_revert: self.flag("auto_revert")?,
             auto_promote: self.flag("auto_promote")?,
-            min_healthy_time: MIN_HEALTHY_TIME,
+            min_healthy_time,
             healthy_deadline: HEALTHY_DEADLINE,
             progress_deadline: Duration::from_secs(60),
             ..UpdateStrategy::default()

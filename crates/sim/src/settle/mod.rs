@@ -4,6 +4,7 @@
 //! The operator here does only what the cluster cannot do for itself, so that a drain or a job
 //! which is stuck by mistake stays stuck.
 
+mod maintenance;
 mod storage;
 
 use decamp_model::{DeploymentStatus, EvalStatus, JobVersion};
@@ -62,11 +63,14 @@ impl World {
         let lacks_room = replicated.any(|version| {
             state.open_evals_of(&version.job.key()).any(|eval| eval.status == EvalStatus::Blocked)
         });
-        let lacks_room = (lacks_room && !self.is_storage_busy()) || self.lacks_controller_room();
+        let lacks_room = (lacks_room && !self.is_storage_busy())
+            || self.lacks_controller_room()
+            || self.lacks_room_for_maintenance();
         for (n, rack) in (self.clients.len() + 1..).zip(["a", "b"]).filter(|_| lacks_room) {
             chores.push(format!("node n{n} memory=9000 rack={rack}"));
         }
         chores.extend(self.storage_chores());
+        chores.extend(self.maintenance_chores());
         chores
     }
 

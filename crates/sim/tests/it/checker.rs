@@ -1,7 +1,7 @@
 //! Each test corrupts commands on their way into the log, as a faulty decider or state machine
 //! might, and random runs must then find the rule that this breaks.
 
-use decamp_model::{AttachStage, ClaimStage, ClientStatus};
+use decamp_model::{AttachStage, ClaimStage, ClientStatus, DiskCopy, StopReason};
 use decamp_sim::{Failure, Sim, Tamper};
 use decamp_state::{Command, Decision, Step};
 
@@ -42,6 +42,29 @@ fn a_replacement_that_waits_for_nobody_is_caught() {
 fn caught_in(script: &str, complaint: &str, tamper: Tamper) {
     let failure = Sim { tamper: Some(tamper), ..Sim::default() }.play(script).unwrap_err();
     assert!(failure.cause.contains(complaint), "{failure}");
+}
+
+#[test]
+fn a_surge_that_stops_the_old_allocation_early_is_caught() {
+    caught_in(include_str!("scenarios/surge.txt"), "while no spare served", |command| {
+        in_steps(command, |step| {
+            for placement in &mut step.placements {
+                let Some(old) = placement.spare_for.take() else { continue };
+                placement.previous = Some(old);
+                step.stops.push((old, StopReason::Drained { forced: false }));
+            }
+        });
+    });
+}
+
+#[test]
+fn a_copy_that_is_taken_for_whole_is_caught() {
+    caught_in(include_str!("scenarios/disk_migrates.txt"), "without the disk", |command| {
+        if let Command::Report { reports, .. } = command {
+            let failed = reports.iter_mut().filter(|it| matches!(it.disk, DiskCopy::Failed(_)));
+            failed.for_each(|report| report.disk = DiskCopy::Done);
+        }
+    });
 }
 
 #[test]

@@ -7,10 +7,10 @@ use std::collections::BTreeMap;
 use decamp_model::job::{CsiPlugin, Job, JobKind};
 use decamp_model::{
     AllocId, AllocReport, AssignedPort, AttachStage, Attachment, CallFailure, Claim, ClaimStage,
-    ClientStatus, Deadline, DeploymentFailure, DeploymentId, DiskCopy, DrainOrigin, DrainSpec, Duration,
-    EvalId, EvalStatus, Evaluation, HeldVolume, IdSource, Index, JobKey, Name, Namespace, NodeId,
-    PluginInstance, Rollout, SecretDigest, ServiceInstance, SpecId, StopReason, Timestamp, Trigger,
-    Usage, Verdict, VolumeKey, VolumeSpec, VolumeUse,
+    ClientStatus, Deadline, DeploymentFailure, DeploymentId, DiskCopy, DrainOrigin, DrainSpec,
+    Duration, EvalId, EvalStatus, Evaluation, HeldVolume, IdSource, Index, JobKey, Name, Namespace,
+    NodeId, PluginInstance, Rollout, SecretDigest, ServiceInstance, SpecId, StopReason, Timestamp,
+    Trigger, Usage, Verdict, VolumeKey, VolumeSpec, VolumeUse,
 };
 use decamp_state::{
     Command, Decision, DeploymentChange, EncodedCommand, Entry, FORMAT, Garbage, Guard, InPlace,

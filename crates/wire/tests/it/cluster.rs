@@ -76,6 +76,7 @@ impl Cluster {
             deployment: None,
             canary: false,
             previous: None,
+            spare_for: None,
             reschedules: Vec::new(),
         };
         self.decide(Step { placements: vec![placement], ..Step::default() });
