@@ -13,6 +13,7 @@ use crate::allocations::Allocations;
 use crate::deployments::Deployments;
 use crate::evaluations::Evaluations;
 use crate::jobs::Jobs;
+use crate::maintenance::Maintenance;
 use crate::namespaces::Namespaces;
 use crate::nodes::Nodes;
 use crate::options::{Scope, Token};
@@ -138,6 +139,11 @@ impl Client {
     /// The routes about jobs.
     pub fn jobs(&self) -> Jobs {
         Jobs(self.clone())
+    }
+
+    /// The routes about rolling maintenance.
+    pub fn maintenance(&self) -> Maintenance {
+        Maintenance(self.clone())
     }
 
     /// The routes about namespaces.

@@ -48,6 +48,10 @@ pub fn seconds<'de, D: Deserializer<'de>>(input: D) -> Result<Duration, D::Error
     u64::deserialize(input).map(Duration::from_secs)
 }
 
+pub fn nanoseconds<'de, D: Deserializer<'de>>(input: D) -> Result<Duration, D::Error> {
+    u64::deserialize(input).map(Duration::from_nanos)
+}
+
 /// A string in which empty means absent.
 pub fn non_empty<'de, D: Deserializer<'de>, T: From<String>>(
     input: D,

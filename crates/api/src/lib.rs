@@ -37,6 +37,7 @@ pub mod deployments;
 mod error;
 pub mod evaluations;
 pub mod jobs;
+pub mod maintenance;
 pub mod monitor;
 mod mounts;
 pub mod namespaces;

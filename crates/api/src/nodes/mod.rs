@@ -2,6 +2,7 @@
 
 mod drain;
 mod node;
+mod plan;
 mod stats;
 
 use serde::Deserialize;
@@ -12,6 +13,7 @@ pub use self::drain::{
     WaitingOn,
 };
 pub use self::node::{Driver, Eligibility, HostVolume, Node, NodeEvent, NodeListing, NodeStatus};
+pub use self::plan::{DrainPlan, PlannedAction, PlannedAllocation};
 pub use self::stats::{CpuStats, DiskStats, HostStats, MemoryStats};
 use crate::allocations::Allocation;
 use crate::monitor::{DrainMonitor, MonitorOptions};
@@ -62,6 +64,26 @@ impl Nodes {
         options: &WriteOptions,
     ) -> Result<NodeUpdate> {
         self.0.put(&["node", id, "drain"], &request.body(id), options).await
+    }
+
+    /// Starts the drains of several nodes in one step, or of none. Nomad lacks this route.
+    pub async fn drain_all(
+        &self,
+        ids: &[String],
+        request: &DrainRequest,
+        options: &WriteOptions,
+    ) -> Result<NodeUpdate> {
+        self.0.put(&["drain"], &request.body_for("NodeIDs", ids.into()), options).await
+    }
+
+    /// As [`Self::drain_all`], for the nodes that match a filter expression.
+    pub async fn drain_matching(
+        &self,
+        filter: &str,
+        request: &DrainRequest,
+        options: &WriteOptions,
+    ) -> Result<NodeUpdate> {
+        self.0.put(&["drain"], &request.body_for("Filter", filter.into()), options).await
     }
 
     /// Says what a node's drain is waiting on. Nomad lacks this route.
@@ -129,4 +151,7 @@ pub struct NodeUpdate {
     /// The evaluations that it caused.
     #[serde(rename = "EvalIDs")]
     pub eval_ids: Vec<String>,
+    /// The nodes, for a write to several.
+    #[serde(rename = "NodeIDs")]
+    pub node_ids: Vec<String>,
 }

@@ -179,7 +179,7 @@ fn a_mistake_names_its_file_line_and_cause() {
         ("server { enabled = = true }", "expected a value"),
         ("server = true", "expected a block"),
         ("region {}", "not a block"),
-        ("server { default_drain_strategy = \"fast\" }", "safe, classic"),
+        ("server { default_drain_strategy = \"fast\" }", "safe, surge, classic"),
         ("server { retry_join = [\"provider=aws\"] }", "auto-join"),
         ("acl { enabled = true }", "acl.enabled is true"),
         ("tls { rpc = true }", "tls.rpc is true"),

@@ -85,8 +85,12 @@ impl<'a> Budget<'a> {
     pub fn grant(&mut self, alloc: &Allocation, strategy: Strategy) -> Option<Eviction> {
         let eviction = match (strategy, self.spares.get(&alloc.id)) {
             (Strategy::Surge, Some(spare)) => self.next_for_pair(alloc, spare),
-            // With nothing to keep up, a spare would only take room.
-            (Strategy::Surge, None) if self.cost(alloc) == Cost::Nothing => {
+            // One that has served may again in a moment, so it gets a spare if there is one to give.
+            // It cannot wait for one: the pairs may be waiting for it.
+            (Strategy::Surge, None)
+                if self.cost(alloc) == Cost::Nothing
+                    && !(alloc.is_healthy() && self.pairs < self.migrate.max_parallel) =>
+            {
                 self.allows(alloc, Strategy::Safe).then_some(Eviction::IfRoom)?
             }
             _ if !self.allows(alloc, strategy) => return None,

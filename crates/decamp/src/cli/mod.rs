@@ -5,6 +5,7 @@
 
 mod alloc;
 mod connection;
+mod deployment;
 pub mod drain_display;
 pub mod flags;
 pub mod format;
@@ -12,6 +13,7 @@ mod input;
 mod job;
 mod listing;
 mod lookup;
+mod maintenance;
 mod namespace;
 mod node;
 mod operator;
@@ -37,9 +39,15 @@ pub enum Command {
     /// Inspect and drain nodes
     #[command(subcommand)]
     Node(node::Command),
+    /// Take many nodes through maintenance in turn
+    #[command(subcommand)]
+    Maintenance(maintenance::Command),
     /// Inspect and stop allocations, and read their logs
     #[command(subcommand)]
     Alloc(alloc::Command),
+    /// Inspect, promote, pause and fail deployments
+    #[command(subcommand)]
+    Deployment(deployment::Command),
     /// Register, create, inspect and release CSI volumes
     #[command(subcommand)]
     Volume(volume::Command),
@@ -73,7 +81,9 @@ pub fn run(command: Command) -> Result<ExitCode> {
         match command {
             Command::Job(command) => job::run(command).await,
             Command::Node(command) => node::run(command).await,
+            Command::Maintenance(command) => maintenance::run(command).await,
             Command::Alloc(command) => alloc::run(command).await,
+            Command::Deployment(command) => deployment::run(command).await,
             Command::Volume(command) => volume::run(command).await,
             Command::Plugin(command) => plugin::run(command).await,
             Command::Operator(command) => operator::run(command).await,

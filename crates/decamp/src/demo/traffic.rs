@@ -12,6 +12,7 @@ use anyhow::Result;
 use decamp_api::Client;
 use decamp_api::services::Services;
 use futures_util::stream::{FuturesUnordered, StreamExt};
+use tokio::time::MissedTickBehavior;
 
 use crate::cli::format;
 use crate::cli::watch::Watch;
@@ -70,6 +71,8 @@ impl Traffic {
         let send = async {
             let mut work = std::pin::pin!(work);
             let mut ticks = tokio::time::interval(Duration::from_secs(1) / PER_SECOND);
+            // After a stall of this process, a burst would go to backends that are out of date.
+            ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
             let mut in_flight = FuturesUnordered::new();
             let (mut tally, mut turn) = (Tally::default(), 0_usize);
             let result = loop {

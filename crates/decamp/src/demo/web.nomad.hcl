@@ -8,7 +8,7 @@ job "web" {
     }
 
     # Load balancers get this long to notice that an instance is leaving.
-    shutdown_delay = "250ms"
+    shutdown_delay = "1s"
 
     update {
       min_healthy_time  = "100ms"

@@ -2,8 +2,6 @@
 //!
 //! docs/jobs.md lists the same. To add a feature, build it and delete its line here.
 
-use std::collections::BTreeMap;
-
 use decamp_model::job::{
     AddressMode, Check, Consul, Group, Job, Network, Port, Provider, Service, Task,
 };
@@ -17,21 +15,13 @@ pub fn check<'a>(c: &mut Checker<'a>, job: &'a Job) {
     refuse(c, job.parameterized.is_some(), "the parameterized block");
     refuse(c, job.multiregion.is_some(), "the multiregion block");
     refuse(c, job.payload.as_ref().is_some_and(|payload| !payload.is_empty()), "a payload");
-    check_meta(c, &job.meta);
     for group in &job.groups {
         c.within("group", &group.name, |c| check_group(c, group));
     }
 }
 
-fn check_meta(c: &mut Checker<'_>, meta: &BTreeMap<String, String>) {
-    let surges = meta.get("drain_strategy").is_some_and(|name| name == "surge");
-    refuse(c, surges, "drain_strategy = \"surge\"");
-}
-
 fn check_group<'a>(c: &mut Checker<'a>, group: &'a Group) {
     refuse(c, group.volumes.values().any(|volume| volume.sticky), "sticky host volumes");
-    refuse(c, group.ephemeral_disk.sticky, "a sticky ephemeral_disk");
-    refuse(c, group.ephemeral_disk.migrate, "a migrating ephemeral_disk");
     refuse(c, group.scaling.is_some(), "the scaling block");
     refuse(c, group.consul.as_ref().is_some_and(says_anything), "the consul block");
     refuse(c, group.disconnect.is_some(), "the disconnect block");
@@ -39,7 +29,6 @@ fn check_group<'a>(c: &mut Checker<'a>, group: &'a Group) {
     refuse(c, group.max_client_disconnect.is_some(), "max_client_disconnect");
     refuse(c, group.prevent_reschedule_on_lost, "prevent_reschedule_on_lost");
     refuse(c, group.networks.len() > 1, "more than one network block");
-    check_meta(c, &group.meta);
     for network in &group.networks {
         check_network(c, network);
     }

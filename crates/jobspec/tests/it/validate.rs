@@ -32,7 +32,6 @@ fn mistakes_in_a_job() {
         ("type = \"sysbatch\";reschedule {}", "may not have a reschedule block"),
         (r#"type = "system";spread { attribute = "a" }"#, "may not have a spread block"),
         (r#"meta { drain_strategy = "fast" }"#, r#"safe, classic or surge, not "fast""#),
-        (r#"meta { drain_strategy = "surge" }"#, "does not support drain_strategy"),
         (&rule("regex", "x"), r#"did you mean "regexp"?"#),
         (&rule("regexp", "("), "invalid regular expression: unclosed group"),
         (&rule("version", "> 1, x"), r#""x" is not a valid bound"#),
@@ -147,7 +146,7 @@ fn a_mistake_is_reported_before_the_missing_feature_that_holds_it() {
 #[test]
 fn every_missing_feature_is_refused_by_name() {
     let errors = errors(&job(BEYOND)).join("\n");
-    let features = "periodic parameterized multiregion sticky migrating scaling consul \
+    let features = "periodic parameterized multiregion scaling consul \
         disconnect \"bridge\" dns host_network Consul connect \"docker\" identity template artifact \
         vault action cores device";
     for feature in features.split(' ') {

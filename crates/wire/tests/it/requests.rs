@@ -29,7 +29,7 @@ fn a_mistake_is_named() {
         ("", "empty"),
         ("[]", "expected an object"),
         (r#"{"DrainSpec": {"Deadline": "1h"}}"#, "DrainSpec.Deadline"),
-        (r#"{"DrainSpec": {}, "Meta": {"strategy": "fast"}}"#, "safe, classic"),
+        (r#"{"DrainSpec": {}, "Meta": {"strategy": "fast"}}"#, "safe, surge, classic"),
         (r#"{"NodeID": "another", "DrainSpec": {}}"#, "NodeID"),
     ] {
         let complaint = drain(body).unwrap_err().to_string();

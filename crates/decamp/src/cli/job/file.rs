@@ -30,6 +30,11 @@ pub struct JobFile {
 }
 
 impl JobFile {
+    /// For a command that names the file in a flag of its own.
+    pub fn new(file: PathBuf, var: Vec<(String, String)>, var_file: Vec<PathBuf>) -> Self {
+        Self { file, json: false, var, var_file, hcl2_strict: true }
+    }
+
     /// The job as the API takes it, holding only what the file says.
     pub fn read(&self, parse: Parser) -> Result<Value> {
         let source = input::read(&self.file)?;

@@ -2,6 +2,7 @@
 
 mod drain;
 mod eligibility;
+mod plan;
 pub mod status;
 
 use std::process::ExitCode;
