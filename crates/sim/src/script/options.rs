@@ -132,7 +132,8 @@ impl Options {
             env.extend(self.take(key)?.map(|value| (key.to_owned(), value)));
         }
         let resources = Resources { memory_mb: self.or("memory", 100)?, ..Resources::default() };
-        let (name, driver, csi_plugin) = ("main".into(), DRIVER.into(), self.plugin()?.map(Box::new));
+        let (name, driver, csi_plugin) =
+            ("main".into(), DRIVER.into(), self.plugin()?.map(Box::new));
         Ok(Task { name, driver, env, resources, csi_plugin, ..Task::default() })
     }
 
