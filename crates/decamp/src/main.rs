@@ -3,6 +3,7 @@
 mod agent;
 mod cli;
 mod demo;
+mod simulate;
 
 use std::process::ExitCode;
 
@@ -24,6 +25,8 @@ enum Command {
     Cli(Box<cli::Command>),
     /// Start a local cluster, and drain a node while its web service is under load
     Demo(demo::Args),
+    /// Run many simulated nodes, to rehearse a drain or to size a server
+    Simulate(Box<simulate::Args>),
     #[command(hide = true)]
     DemoWeb(demo::web::Args),
 }
@@ -37,6 +40,7 @@ fn main() -> ExitCode {
         Command::Agent(args) => agent::run(*args),
         Command::Cli(command) => cli::run(*command),
         Command::Demo(args) => demo::run(args),
+        Command::Simulate(args) => simulate::run(*args),
         Command::DemoWeb(args) => demo::web::run(args),
     })
 }

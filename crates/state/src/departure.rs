@@ -1,6 +1,6 @@
 //! What has to leave a draining node.
 
-use decamp_model::{AllocId, Allocation, DrainSpec, Name, NodeId, StopReason, Volume};
+use decamp_model::{AllocId, Allocation, Drain, DrainSpec, Name, NodeId, StopReason, Volume};
 
 use crate::State;
 
@@ -78,6 +78,12 @@ impl State {
                     .flat_map(|it| &it.volumes)
                     .any(|it| it.plugin == *plugin)
         })
+    }
+
+    /// Looks among the few nodes that are draining, before the many.
+    pub fn drain_of(&self, node: NodeId) -> Option<&Drain> {
+        let node = self.indexes.draining.contains(&node).then(|| self.node(node))??;
+        node.drain.as_ref().filter(|_| node.is_ready())
     }
 
     pub fn draining_nodes(&self) -> impl Iterator<Item = NodeId> {

@@ -2,6 +2,8 @@
 //!
 //! Each method takes a record as it was and as it is now, and changes only what differs.
 
+use std::sync::Arc;
+
 use decamp_model::{
     AllocId, Allocation, Deployment, DeploymentId, EvalId, EvalStatus, Evaluation, Footprint,
     Index, JobKey, JobRecord, Maintenance, Name, Node, NodeId, SpecId, VisitStage, Volume,
@@ -12,7 +14,8 @@ use imbl::{OrdMap, OrdSet};
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Indexes {
     pub allocs_by_node: OrdSet<(NodeId, AllocId)>,
-    pub allocs_by_job: OrdSet<(JobKey, AllocId)>,
+    /// Holds the records themselves: deciders walk a job at a time, and would look each one up.
+    pub allocs_by_job: OrdMap<JobKey, OrdMap<AllocId, Arc<Allocation>>>,
     /// What the live allocations of each node hold.
     pub usage: OrdMap<NodeId, Footprint>,
     pub ports: OrdSet<(NodeId, u16, AllocId)>,
@@ -45,9 +48,23 @@ pub(crate) struct Indexes {
 type Change<'a, T> = [Option<&'a T>; 2];
 
 impl Indexes {
-    pub fn alloc(&mut self, change: Change<'_, Allocation>) {
+    pub fn alloc(&mut self, change: Change<'_, Arc<Allocation>>) {
+        match change {
+            [_, Some(new)] => {
+                self.allocs_by_job.entry(new.job.clone()).or_default().insert(new.id, new.clone());
+            }
+            [Some(old), None] => {
+                let members = self.allocs_by_job.entry(old.job.clone()).or_default();
+                members.remove(&old.id);
+                if members.is_empty() {
+                    self.allocs_by_job.remove(&old.job);
+                }
+            }
+            [None, None] => {}
+        }
+        let change = change.map(|alloc| alloc.map(|alloc| &**alloc));
         revise(&mut self.allocs_by_node, change, |a| vec![(a.node, a.id)]);
-        revise(&mut self.allocs_by_job, change, |a| vec![(a.job.clone(), a.id)]);
+
         revise(&mut self.awaited, change, |a| a.awaits.iter().map(|&old| (old, a.id)).collect());
         revise(&mut self.heirs, change, |a| a.inherits.iter().map(|it| (it.node, a.id)).collect());
         revise(&mut self.services, change, |a| {

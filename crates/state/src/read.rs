@@ -144,8 +144,7 @@ impl State {
         &'a self,
         job: &JobKey,
     ) -> impl Iterator<Item = &'a Arc<Allocation>> + use<'a> {
-        let rows = (job.clone(), AllocId::MIN)..=(job.clone(), AllocId::MAX);
-        self.indexes.allocs_by_job.range(rows).filter_map(|&(_, id)| self.alloc(id))
+        self.indexes.allocs_by_job.get(job).into_iter().flat_map(|members| members.values())
     }
 
     /// The allocations that may not start before `alloc` has ended.

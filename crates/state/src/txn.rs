@@ -155,8 +155,8 @@ impl<'a> Txn<'a> {
 
     fn replace_alloc(&mut self, id: AllocId, new: Option<Arc<Allocation>>) {
         let old = replace(&mut self.state.allocs, id, new.clone());
+        self.state.indexes.alloc([old.as_ref(), new.as_ref()]);
         let change = [old.as_deref(), new.as_deref()];
-        self.state.indexes.alloc(change);
         self.released.extend(old.as_ref().map(|old| old.spec));
 
         let Some(alloc) = new.as_ref().or(old.as_ref()) else { return };

@@ -68,8 +68,7 @@ pub fn plan(state: &State, health: &HealthTable, key: &JobKey, now: Timestamp) -
 
     let mut by_group = BTreeMap::<&Name, Vec<_>>::new();
     for alloc in state.allocs_of(key).filter(|it| it.is_wanted() && it.spare_for.is_none()) {
-        let node = state.node(alloc.node).filter(|node| node.is_ready());
-        if let Some(drain) = node.and_then(|node| node.drain.as_ref())
+        if let Some(drain) = state.drain_of(alloc.node)
             && job.group(&alloc.group).is_some()
             && !state.stays(alloc, drain.spec)
         {

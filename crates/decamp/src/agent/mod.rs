@@ -21,6 +21,7 @@ use tokio::task::JoinSet;
 pub use self::args::Args;
 use self::data_dir::DataDir;
 use self::listeners::Listeners;
+pub use self::listeners::allow_many_connections;
 use self::shutdown::Signals;
 
 /// Where in `data_dir` a server keeps its state.
