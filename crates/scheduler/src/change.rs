@@ -16,7 +16,7 @@ pub(crate) struct Upgrade<'a> {
 
 impl<'a> Upgrade<'a> {
     pub fn new(state: &'a State, to: &'a JobVersion, group: &'a Group) -> Self {
-        Self { state, to, group, requirements: Requirements::of(&to.job, group) }
+        Self { state, to, group, requirements: Requirements::of(state, &to.job, group) }
     }
 
     pub fn works_in_place(&self, alloc: &Allocation) -> bool {

@@ -56,7 +56,7 @@ impl<'a> Everywhere<'a> {
         Self {
             version,
             group,
-            requirements: Requirements::of(&version.job, group),
+            requirements: Requirements::of(draft.state, &version.job, group),
             upgrade: Upgrade::new(draft.state, version, group),
             placer: Placer::new(draft, version, group),
             updates_left,

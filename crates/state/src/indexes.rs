@@ -6,10 +6,12 @@ use std::sync::Arc;
 
 use decamp_model::{
     AllocId, Allocation, Deployment, DeploymentId, EvalId, EvalStatus, Evaluation, Footprint,
-    Index, JobKey, JobRecord, Maintenance, Name, Node, NodeId, SpecId, VisitStage, Volume,
+    Index, JobKey, JobRecord, Maintenance, Name, Node, NodeId, SpecId, Trigger, VisitStage, Volume,
     VolumeKey,
 };
 use imbl::{OrdMap, OrdSet};
+
+use crate::classes::Classes;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Indexes {
@@ -28,10 +30,13 @@ pub(crate) struct Indexes {
     pub evals_by_job: OrdSet<(JobKey, EvalId)>,
     pub open_evals: OrdSet<(JobKey, EvalId)>,
     pub blocked_evals: OrdSet<(JobKey, EvalId)>,
+    /// The pending evaluations that a node's change caused, oldest first.
+    pub pending_by_node: OrdSet<(NodeId, Index, EvalId)>,
     pub deployments_by_job: OrdSet<(JobKey, Index, DeploymentId)>,
     /// The jobs that want an allocation on every node.
     pub system_jobs: OrdSet<JobKey>,
     pub rebalancing: OrdSet<JobKey>,
+    pub classes: Classes,
     pub draining: OrdSet<NodeId>,
     /// A node, and the active run that it belongs to.
     pub in_maintenance: OrdSet<(NodeId, Name)>,
@@ -89,7 +94,8 @@ impl Indexes {
         }
     }
 
-    pub fn node(&mut self, change: Change<'_, Node>) {
+    pub fn node(&mut self, change: Change<'_, Arc<Node>>) {
+        self.classes.node(change);
         revise(&mut self.draining, change, |node| node.drain.iter().map(|_| node.id).collect());
     }
 
@@ -116,6 +122,11 @@ impl Indexes {
         revise(&mut self.evals_by_job, change, row);
         revise(&mut self.open_evals, only(Evaluation::is_open), row);
         revise(&mut self.blocked_evals, only(|eval| eval.status == EvalStatus::Blocked), row);
+        let pending =
+            only(|it| (it.status, it.trigger) == (EvalStatus::Pending, Trigger::NodeUpdate));
+        revise(&mut self.pending_by_node, pending, |eval| {
+            eval.node.iter().map(|&node| (node, eval.create_index, eval.id)).collect()
+        });
     }
 
     pub fn deployment(&mut self, change: Change<'_, Deployment>) {

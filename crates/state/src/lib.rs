@@ -5,6 +5,7 @@
 //! command changes nothing.
 
 mod apply;
+mod classes;
 mod command;
 mod decision;
 mod departure;
@@ -29,6 +30,7 @@ use imbl::{OrdMap, OrdSet};
 use serde::{Deserialize, Serialize};
 
 pub use apply::Applied;
+pub use classes::{ComputedClass, Peers};
 pub use command::*;
 pub use decision::*;
 pub use key::{Changes, Key};

@@ -47,7 +47,7 @@ impl<'a> Txn<'a> {
 
     fn replace_node(&mut self, id: NodeId, new: Option<Arc<Node>>) {
         let old = replace(&mut self.state.nodes, id, new.clone());
-        self.state.indexes.node([old.as_deref(), new.as_deref()]);
+        self.state.indexes.node([old.as_ref(), new.as_ref()]);
         self.touched.extend([Key::Nodes, Key::Node(id)]);
         let attached =
             self.state.attachments_on(id).map(|(volume, _)| Key::Volume(volume.spec.key.clone()));

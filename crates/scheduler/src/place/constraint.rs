@@ -3,6 +3,7 @@
 use std::cmp::Ordering;
 
 use decamp_model::Node;
+use decamp_state::ComputedClass;
 use regex::Regex;
 
 use super::version::{self, Dialect};
@@ -21,6 +22,11 @@ impl<'a> Test<'a> {
         let is_fixed_pattern = operand == "regexp" && !right.starts_with("${");
         let pattern = is_fixed_pattern.then(|| Regex::new(right).ok()).flatten();
         Self { left, operand, right, pattern }
+    }
+
+    /// Whether it can hold for one node of a class and not for another.
+    pub fn names_unique(&self) -> bool {
+        !(ComputedClass::decides(self.left) && ComputedClass::decides(self.right))
     }
 
     pub fn holds(&self, node: &Node) -> bool {

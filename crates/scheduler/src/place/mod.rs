@@ -2,15 +2,20 @@
 //!
 //! The search starts at a point that a hash of the allocation's name picks, and ties break by hash
 //! too. So the same state gives the same choice, and different allocations look at different nodes.
+//!
+//! In a large cluster a [`Survey`] picks the nodes to score. Only if none of those fits is the whole
+//! ring walked, to account for every node.
 
 mod constraint;
 mod neighbours;
 mod requirements;
 mod room;
+mod survey;
 mod tally;
 mod version;
 mod volumes;
 
+use std::rc::Rc;
 use std::sync::Arc;
 
 use decamp_model::job::Group;
@@ -23,13 +28,14 @@ use decamp_state::State;
 use self::neighbours::Neighbours;
 pub(crate) use self::requirements::Requirements;
 use self::room::Room;
+use self::survey::{Survey, Terms};
 pub(crate) use self::tally::Tally;
-use self::volumes::Needs;
 pub(crate) use self::volumes::is_owed_plugin;
+use self::volumes::{Needs, serves_plugin};
 use crate::draft::{Draft, Newcomer};
 use crate::evals::Cause;
 
-/// With nothing to prefer but a good fit, the best of this many nodes is nearly the best of all.
+/// Among nodes that a job prefers alike, the best fit of this many is nearly the best of all.
 const CANDIDATES: usize = 16;
 
 /// The weights of the parts of a score, each of which lies between -1 and 1. What the job asks
@@ -60,14 +66,19 @@ struct Candidate<'n> {
     score: f64,
 }
 
+/// Scores a node, if the newcomer fits there.
+type Consider<'c, 'n> = dyn FnMut(&'n Node) -> Option<Candidate<'n>> + 'c;
+
 /// Places the allocations of one version of one group. It takes every site that it returns to have
 /// been used.
 pub(crate) struct Placer<'a> {
     version: &'a JobVersion,
     group: &'a Group,
     footprint: Footprint,
-    requirements: Requirements<'a>,
+    requirements: Rc<Requirements<'a>>,
     neighbours: Neighbours<'a>,
+    /// Of the nodes that take work, and of those that maintenance is done with.
+    surveys: Option<[Survey<'a>; 2]>,
     /// Set once every node has been tried in vain. Nothing frees room within a step.
     no_room: Option<Arc<PlacementMetrics>>,
 }
@@ -78,8 +89,9 @@ impl<'a> Placer<'a> {
             version,
             group,
             footprint: Footprint::of(group),
-            requirements: Requirements::of(&version.job, group),
+            requirements: Rc::new(Requirements::of(draft.state, &version.job, group)),
             neighbours: Neighbours::count(draft, &version.job, group),
+            surveys: None,
             no_room: None,
         }
     }
@@ -115,6 +127,13 @@ impl<'a> Placer<'a> {
             return home.and_then(|n| self.try_node(draft, newcomer, n, &mut tally)).ok_or(metrics);
         }
         let start = NodeId::from_u128(u128::from(self.hash(newcomer)) << 64);
+        // A plugin may be owed to a node that takes no work, and that no survey has.
+        if draft.state.node_count() > CANDIDATES
+            && !serves_plugin(self.group)
+            && let Some(site) = self.sample(draft, newcomer, start)
+        {
+            return Ok(site);
+        }
         let home = self.disk_home(newcomer).and_then(|node| draft.state.node(node));
         let is_away = |node: &&Arc<Node>| home.is_none_or(|home| home.id != node.id);
         // Those that maintenance is done with are searched apart, or in a large cluster the first
@@ -125,8 +144,44 @@ impl<'a> Placer<'a> {
         let ring = state.nodes(start..).chain(state.nodes(..start)).filter(is_away);
         let ring = ring.filter(|node| stage_of(state, node) != Some(VisitStage::Done));
         let ring = home.into_iter().chain(ring);
-        self.choose(draft, newcomer, ring.map(|node| &**node), done.map(|node| &**node), &mut tally)
-            .ok_or_else(|| self.no_room.insert(tally.explain(self.footprint)).clone())
+        let has_preferences = self.requirements.has_affinities() || self.neighbours.spreads();
+        let most = if has_preferences { usize::MAX } else { CANDIDATES };
+        self.choose(draft, newcomer, &mut tally, |_, consider| {
+            let done: Vec<_> = done.filter_map(|node| consider(node)).take(most).collect();
+            ring.filter_map(|node| consider(node)).take(most).chain(done).collect()
+        })
+        .ok_or_else(|| self.no_room.insert(tally.explain(self.footprint)).clone())
+    }
+
+    /// The best of the nodes that the surveys offer, and of those that have the newcomer's disk or
+    /// its predecessor's room.
+    fn sample(
+        &mut self,
+        draft: &Draft<'a>,
+        newcomer: &Newcomer<'_>,
+        start: NodeId,
+    ) -> Option<Site> {
+        let (state, hash) = (draft.state, self.hash(newcomer));
+        let mut surveys = self.surveys.take().unwrap_or_else(|| {
+            let (requirements, neighbours) = (&self.requirements, &self.neighbours);
+            let terms = Terms { state, requirements, neighbours, start };
+            [terms.open_nodes(), terms.maintained_nodes()]
+        });
+        let home = self.disk_home(newcomer);
+        let former = newcomer.relieves().map(|it| it.node).filter(|&node| Some(node) != home);
+        let site = self.choose(draft, newcomer, &mut Tally::default(), |neighbours, consider| {
+            let own = home.into_iter().chain(former).filter_map(|id| state.node(id));
+            let mut found: Vec<_> = own.filter_map(|node| consider(node)).collect();
+            for survey in &mut surveys {
+                found.extend(survey.candidates(neighbours, hash, consider));
+            }
+            found
+        });
+        // A node that lacks one newcomer's own volume may have the next one's.
+        if !self.group.volumes.values().any(|volume| volume.per_alloc) {
+            self.surveys = Some(surveys);
+        }
+        site
     }
 
     pub fn try_node(
@@ -136,28 +191,25 @@ impl<'a> Placer<'a> {
         node: &Node,
         tally: &mut Tally,
     ) -> Option<Site> {
-        self.choose(draft, newcomer, [node].into_iter(), [].into_iter(), tally)
+        self.choose(draft, newcomer, tally, |_, consider| consider(node).into_iter().collect())
     }
 
     fn choose<'n>(
         &mut self,
         draft: &Draft<'a>,
         newcomer: &Newcomer<'_>,
-        nodes: impl Iterator<Item = &'n Node>,
-        favoured: impl Iterator<Item = &'n Node>,
         tally: &mut Tally,
+        search: impl FnOnce(&Neighbours<'a>, &mut Consider<'_, 'n>) -> Vec<Candidate<'n>>,
     ) -> Option<Site> {
         let leaving = newcomer.relieves().filter(|previous| draft.is_wanted(previous));
         leaving.inspect(|previous| self.neighbours.remove(previous.node));
 
-        let has_preferences = self.requirements.has_affinities() || self.neighbours.spreads();
         let (hash, evaluated_before) = (self.hash(newcomer), tally.evaluated());
         let rank = |it: &Candidate<'_>| scramble(hash ^ (it.node.id.as_u128() >> 64) as u64);
         let needs = Needs::of(draft, self.group, newcomer);
-        let most = if has_preferences { usize::MAX } else { CANDIDATES };
         let mut consider = |node| self.consider(draft, newcomer, &needs, node, hash, tally);
-        let favoured: Vec<_> = favoured.filter_map(&mut consider).take(most).collect();
-        let best = (nodes.filter_map(consider).take(most).chain(favoured))
+        let best = search(&self.neighbours, &mut consider)
+            .into_iter()
             .max_by(|a, b| a.score.total_cmp(&b.score).then_with(|| rank(a).cmp(&rank(b))));
 
         let Some(Candidate { node, ports, score }) = best else {

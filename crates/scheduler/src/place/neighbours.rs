@@ -1,11 +1,12 @@
 //! The rules that depend on where a job's other allocations are: keeping a group apart, `spread`,
 //! `distinct_hosts` and `distinct_property`.
 
-use std::collections::BTreeMap;
+use std::borrow::Cow;
+use std::collections::{BTreeMap, BTreeSet};
 
 use decamp_model::job::{Constraint, Group, Job, Spread};
 use decamp_model::{Node, NodeId};
-use decamp_state::State;
+use decamp_state::{ComputedClass, State};
 
 use crate::draft::Draft;
 
@@ -31,7 +32,12 @@ struct Limit<'a> {
 /// How many allocations there are for each value of an attribute.
 struct Census<'a> {
     attribute: &'a str,
+    /// The nodes of a class can differ in it.
+    is_unique: bool,
     counts: BTreeMap<String, u32>,
+    /// How many values have each count above zero.
+    levels: BTreeMap<u32, u32>,
+    total: u32,
 }
 
 impl<'a> Neighbours<'a> {
@@ -64,13 +70,19 @@ impl<'a> Neighbours<'a> {
     }
 
     fn adjust(&mut self, node: NodeId, of_this_group: bool, by: i32) {
+        if of_this_group {
+            let count = self.by_node.entry(node).or_default();
+            *count = count.saturating_add_signed(by);
+        }
+        let is_counted = |limit: &Limit<'_>| of_this_group || limit.job_wide;
+        if !(of_this_group && self.spreads() || self.limits.iter().any(is_counted)) {
+            return;
+        }
         let Some(node) = self.state.node(node) else { return };
-        for limit in self.limits.iter_mut().filter(|limit| of_this_group || limit.job_wide) {
+        for limit in self.limits.iter_mut().filter(|limit| is_counted(limit)) {
             limit.census.adjust(node, by);
         }
         if of_this_group {
-            let count = self.by_node.entry(node.id).or_default();
-            *count = count.saturating_add_signed(by);
             self.spreads.iter_mut().for_each(|(_, census)| census.adjust(node, by));
         }
     }
@@ -84,15 +96,46 @@ impl<'a> Neighbours<'a> {
         self.limits.iter().any(|limit| limit.census.attribute != NODE_ID)
     }
 
+    /// Whether [`Self::values`] has any.
+    pub fn tells_apart(&self) -> bool {
+        self.spreads() || self.limits.iter().any(|limit| !limit.census.is_unique)
+    }
+
+    /// Whether a spread gives shares to single nodes.
+    pub fn targets_unique(&self) -> bool {
+        self.spreads.iter().any(|(spread, census)| census.is_unique && !spread.targets.is_empty())
+    }
+
+    /// What the rules ask of the node, leaving out the unique values that no target names. Nodes
+    /// that agree in it differ only by how much of the group each has.
+    pub fn values(&self, node: &'a Node) -> Vec<Option<Cow<'a, str>>> {
+        let limited = self.limits.iter().map(|limit| (&limit.census, &[][..]));
+        let spread = self.spreads.iter().map(|(spread, census)| (census, &spread.targets[..]));
+        let values = spread.chain(limited).map(|(census, targets)| {
+            let value = node.resolve(census.attribute)?;
+            (!census.is_unique || targets.iter().any(|it| it.value == *value)).then_some(value)
+        });
+        values.collect()
+    }
+
+    /// Whether a limit keeps a newcomer off all nodes of this one's class.
+    pub fn bars_class(&self, node: &Node) -> bool {
+        self.limits.iter().any(|limit| !limit.census.is_unique && limit.is_reached(node))
+    }
+
+    /// How many of the group are on the node.
+    pub fn on(&self, node: &Node) -> u32 {
+        self.by_node.get(&node.id).copied().unwrap_or(0)
+    }
+
     /// The first limit that one more allocation on the node would break.
     pub fn unmet(&self, node: &Node) -> Option<&str> {
-        let is_full = |limit: &&Limit<'_>| limit.census.at(node).is_none_or(|n| n >= limit.most);
-        self.limits.iter().find(is_full).map(|limit| limit.text.as_str())
+        self.limits.iter().find(|limit| limit.is_reached(node)).map(|limit| limit.text.as_str())
     }
 
     /// 0 where the group is absent, and from -0.5 towards -1 as more of it is there.
     pub fn apart(&self, node: &Node) -> f64 {
-        match self.by_node.get(&node.id).copied().unwrap_or(0) {
+        match self.on(node) {
             0 => 0.0,
             here => -1.0 + 0.5 / f64::from(here),
         }
@@ -134,17 +177,30 @@ impl<'a> Limit<'a> {
         };
         Some(Self { census: Census::of(attribute), most, job_wide, text })
     }
+
+    fn is_reached(&self, node: &Node) -> bool {
+        self.census.at(node).is_none_or(|count| count >= self.most)
+    }
 }
 
 impl<'a> Census<'a> {
     fn of(attribute: &'a str) -> Self {
-        Self { attribute, counts: BTreeMap::new() }
+        let is_unique = !ComputedClass::decides(attribute);
+        Self { attribute, is_unique, counts: BTreeMap::new(), levels: BTreeMap::new(), total: 0 }
     }
 
     fn adjust(&mut self, node: &Node, by: i32) {
-        if let Some(value) = node.resolve(self.attribute) {
-            let count = self.counts.entry(value.into_owned()).or_default();
-            *count = count.saturating_add_signed(by);
+        let Some(value) = node.resolve(self.attribute) else { return };
+        let count = self.counts.entry(value.into_owned()).or_default();
+        let (old, new) = (*count, count.saturating_add_signed(by));
+        *count = new;
+        self.total = self.total - old + new;
+        match self.levels.get_mut(&old) {
+            Some(values @ 2..) => *values -= 1,
+            _ => drop(self.levels.remove(&old)),
+        }
+        if new > 0 {
+            *self.levels.entry(new).or_default() += 1;
         }
     }
 
@@ -155,7 +211,7 @@ impl<'a> Census<'a> {
 
     /// 1 for a value that nothing has, 0.5 for one that has the fewest, and below 0 for any other.
     fn evenness(&self, node: &Node) -> Option<f64> {
-        let fewest = self.counts.values().copied().filter(|&count| count > 0).min().unwrap_or(0);
+        let fewest = self.levels.keys().next().copied().unwrap_or(0);
         Some(match self.at(node)? {
             0 => 1.0,
             here if here == fewest => 0.5,
@@ -172,9 +228,10 @@ impl<'a> Census<'a> {
             Some(target) => (target.percent, self.at(node)?),
             None => {
                 let named = spread.targets.iter().filter(|target| target.value != "*");
-                let others = self.counts.iter().filter(|(value, _)| target_of(value).is_none());
+                let values: BTreeSet<_> = spread.targets.iter().map(|it| &it.value).collect();
+                let targeted: u32 = values.into_iter().filter_map(|it| self.counts.get(it)).sum();
                 let left = 100_u32.saturating_sub(named.map(|target| target.percent).sum());
-                (left, others.map(|(_, count)| count).sum())
+                (left, self.total - targeted)
             }
         };
         let share = f64::from(count) * f64::from(percent) / 100.0;

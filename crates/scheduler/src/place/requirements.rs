@@ -1,22 +1,35 @@
 //! What a group asks of a node, whatever else runs there.
 
-use std::collections::BTreeSet;
+use std::cell::RefCell;
+use std::collections::{BTreeMap, BTreeSet};
 
 use decamp_model::Node;
 use decamp_model::job::{Constraint, Group, Job};
+use decamp_state::{ComputedClass, State};
 
 use super::constraint::Test;
 
 pub(crate) struct Requirements<'a> {
+    state: &'a State,
     job: &'a Job,
     drivers: BTreeSet<&'a str>,
     /// Each with the text by which a failure names it.
     constraints: Vec<(Test<'a>, String)>,
     affinities: Vec<(Test<'a>, f64)>,
+    verdicts: RefCell<BTreeMap<ComputedClass, Verdict>>,
+}
+
+/// What the tests that name nothing unique say of a class.
+#[derive(Clone, Copy)]
+struct Verdict {
+    /// The position of the first constraint that it misses.
+    missed: Option<usize>,
+    /// Absent if it differs from node to node.
+    affinity: Option<f64>,
 }
 
 impl<'a> Requirements<'a> {
-    pub fn of(job: &'a Job, group: &'a Group) -> Self {
+    pub fn of(state: &'a State, job: &'a Job, group: &'a Group) -> Self {
         let of_tasks = group.tasks.iter().flat_map(|task| &task.constraints);
         let constraints = (job.constraints.iter().chain(&group.constraints).chain(of_tasks))
             .filter(|constraint| !constraint.operand.starts_with("distinct_"))
@@ -27,10 +40,12 @@ impl<'a> Requirements<'a> {
         let affinities = (job.affinities.iter().chain(&group.affinities).chain(of_tasks))
             .map(|it| (Test::new(&it.left, &it.operand, &it.right), f64::from(it.weight) / 100.0));
         Self {
+            state,
             job,
             drivers: group.tasks.iter().map(|task| task.driver.as_str()).collect(),
             constraints: constraints.collect(),
             affinities: affinities.collect(),
+            verdicts: RefCell::default(),
         }
     }
 
@@ -43,11 +58,21 @@ impl<'a> Requirements<'a> {
 
     /// The first requirement for a new allocation that the node misses.
     pub fn unmet(&self, node: &Node) -> Option<&str> {
-        let works = |name: &&str| node.profile.drivers.get(*name).is_some_and(|it| it.healthy);
-        if !self.drivers.iter().all(works) {
+        if !self.has_drivers(node) {
             return Some("missing drivers");
         }
         self.unmet_constraint(node)
+    }
+
+    /// Whether any node of this one's class could meet the requirements.
+    pub fn admits_class(&self, node: &Node) -> bool {
+        self.covers(node)
+            && self.has_drivers(node)
+            && (self.constraints.is_empty() || self.verdict(node).missed.is_none())
+    }
+
+    fn has_drivers(&self, node: &Node) -> bool {
+        self.drivers.iter().all(|name| node.profile.drivers.get(*name).is_some_and(|it| it.healthy))
     }
 
     /// Whether an allocation that is on the node may stay. A driver's bad moment evicts nothing.
@@ -56,7 +81,31 @@ impl<'a> Requirements<'a> {
     }
 
     fn unmet_constraint(&self, node: &Node) -> Option<&str> {
-        self.constraints.iter().find(|(test, _)| !test.holds(node)).map(|(_, text)| text.as_str())
+        if self.constraints.is_empty() {
+            return None;
+        }
+        let missed = self.verdict(node).missed;
+        let mut all = self.constraints.iter().enumerate();
+        all.find(|(at, (test, _))| {
+            missed == Some(*at) || (test.names_unique() && !test.holds(node))
+        })
+        .map(|(_, (_, text))| text.as_str())
+    }
+
+    fn verdict(&self, node: &Node) -> Verdict {
+        let misses = |(test, _): &(Test<'_>, _)| !test.names_unique() && !test.holds(node);
+        let judge = || Verdict {
+            missed: self.constraints.iter().position(misses),
+            affinity: (!self.prefers_unique()).then(|| self.weigh(node)),
+        };
+        match self.state.computed_class(node.id) {
+            Some(class) => *self.verdicts.borrow_mut().entry(class).or_insert_with(judge),
+            None => judge(),
+        }
+    }
+
+    pub fn prefers_unique(&self) -> bool {
+        self.affinities.iter().any(|(test, _)| test.names_unique())
     }
 
     pub fn has_affinities(&self) -> bool {
@@ -65,6 +114,11 @@ impl<'a> Requirements<'a> {
 
     /// From -1 to 1. Weights count as they are, unless together they exceed 100.
     pub fn affinity(&self, node: &Node) -> f64 {
+        let of_class = self.has_affinities().then(|| self.verdict(node).affinity).flatten();
+        of_class.unwrap_or_else(|| self.weigh(node))
+    }
+
+    fn weigh(&self, node: &Node) -> f64 {
         let all: f64 = self.affinities.iter().map(|(_, weight)| weight.abs()).sum();
         let met = self.affinities.iter().filter(|(test, _)| test.holds(node));
         met.map(|(_, weight)| weight).sum::<f64>() / all.max(1.0)

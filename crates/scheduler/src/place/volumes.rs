@@ -75,6 +75,11 @@ impl<'a> Needs<'a> {
     }
 }
 
+/// Whether [`is_owed_plugin`] could hold for any node.
+pub(super) fn serves_plugin(group: &Group) -> bool {
+    group.tasks.iter().any(|task| PluginInstance::declared_by(task).is_some())
+}
+
 /// Whether the group serves a node plugin that this node lacks, and needs for its claims.
 pub(crate) fn is_owed_plugin(state: &State, node: &Node, group: &Group) -> bool {
     let mut served = group.tasks.iter().filter_map(PluginInstance::declared_by);
