@@ -152,13 +152,15 @@ pub struct Autopilot {
     pub min_quorum: u32,
 }
 
-/// Connections from one IP address. 0 is no limit.
+/// What callers are allowed. 0 is no limit.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 pub struct Limits {
     #[serde(rename = "HTTPMaxConnsPerClient")]
     pub http_max_conns_per_client: u32,
     #[serde(rename = "RPCMaxConnsPerClient")]
     pub rpc_max_conns_per_client: u32,
+    #[serde(rename = "RPCHandshakeTimeout", serialize_with = "shape::text")]
+    pub rpc_handshake_timeout: Duration,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize)]

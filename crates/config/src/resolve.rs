@@ -74,6 +74,9 @@ pub fn config(s: &Settings, dev: bool) -> Result<Config, Error> {
             rpc_max_conns_per_client: s
                 .whole("limits.rpc_max_conns_per_client", COUNT)?
                 .unwrap_or(100),
+            rpc_handshake_timeout: s
+                .duration("limits.rpc_handshake_timeout")?
+                .unwrap_or(Duration::from_secs(5)),
         },
     })
 }

@@ -188,8 +188,8 @@ const AUTOPILOT: &[Key] = &[
 ];
 
 const LIMITS: &[Key] = &[
-    ("http_max_conns_per_client rpc_max_conns_per_client", Exact),
-    ("https_handshake_timeout rpc_handshake_timeout", Idle),
+    ("http_max_conns_per_client rpc_max_conns_per_client rpc_handshake_timeout", Exact),
+    ("https_handshake_timeout", Idle),
 ];
 
 const ACL: &[Key] = &[

@@ -1,6 +1,6 @@
 //! Which nodes have been silent for too long. Times are read off a monotonic clock.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use decamp_model::{Duration, NodeId, Timestamp};
 
@@ -8,6 +8,10 @@ use decamp_model::{Duration, NodeId, Timestamp};
 /// more likely the leader's. Then only a hundredth of all are given up in each `SLOW_PACE`.
 const MANY_LATE: usize = 5;
 const SLOW_PACE: Duration = Duration::from_secs(10);
+/// A node gets its grace once more for each time that it was lost within `MEMORY`, so that one on
+/// a bad link stops flapping.
+const MEMORY: Duration = Duration::from_mins(10);
+const MOST_EXTRA_GRACES: usize = 5;
 
 #[derive(Clone, Copy, Debug)]
 pub struct HeartbeatSettings {
@@ -26,6 +30,29 @@ pub struct Liveness {
     due: BTreeMap<NodeId, Timestamp>,
     by_time: BTreeSet<(Timestamp, NodeId)>,
     paused_until: Timestamp,
+    losses: Losses,
+}
+
+#[derive(Debug, Default)]
+struct Losses {
+    by_time: VecDeque<(Timestamp, NodeId)>,
+    by_node: BTreeSet<(NodeId, Timestamp)>,
+}
+
+impl Losses {
+    fn add(&mut self, node: NodeId, now: Timestamp) {
+        self.by_time.push_back((now, node));
+        self.by_node.insert((node, now));
+    }
+
+    /// How often the node was lost within `MEMORY`. Older losses are forgotten.
+    fn recent(&mut self, node: NodeId, now: Timestamp) -> usize {
+        let since = now - MEMORY;
+        while let Some((at, node)) = self.by_time.pop_front_if(|(at, _)| *at < since) {
+            self.by_node.remove(&(node, at));
+        }
+        self.by_node.range((node, since)..=(node, now)).count()
+    }
 }
 
 impl Liveness {
@@ -35,8 +62,8 @@ impl Liveness {
         nodes: impl IntoIterator<Item = NodeId>,
         now: Timestamp,
     ) -> Self {
-        let (due, by_time) = Default::default();
-        let mut liveness = Self { settings, due, by_time, paused_until: now };
+        let (due, by_time, losses) = Default::default();
+        let mut liveness = Self { settings, due, by_time, paused_until: now, losses };
         let due = now + settings.failover - settings.grace;
         nodes.into_iter().for_each(|node| liveness.expect(node, due));
         liveness
@@ -46,7 +73,8 @@ impl Liveness {
     pub fn heard(&mut self, node: NodeId, now: Timestamp) -> Duration {
         let paced = self.due.len() as f64 / self.settings.most_per_second;
         let interval = self.settings.min_interval.max(Duration::from_millis((paced * 1e3) as i64));
-        self.expect(node, now + interval);
+        let graces = self.losses.recent(node, now).min(MOST_EXTRA_GRACES);
+        self.expect(node, (0..graces).fold(now + interval, |due, _| due + self.settings.grace));
         interval
     }
 
@@ -77,6 +105,7 @@ impl Liveness {
             self.paused_until = now + SLOW_PACE;
         }
         for &node in &lost {
+            self.losses.add(node, now);
             if let Some(due) = self.due.remove(&node) {
                 self.by_time.remove(&(due, node));
             }
@@ -128,5 +157,17 @@ mod tests {
     fn the_interval_grows_with_the_cluster() {
         let mut liveness = Liveness::new(SETTINGS, nodes(1000), at(0));
         assert_eq!(liveness.heard(NodeId::MIN, at(0)), Duration::from_secs(20));
+    }
+
+    #[test]
+    fn the_grace_grows_with_a_nodes_recent_losses() {
+        let mut liveness = Liveness::new(SETTINGS, [], at(0));
+        let mut silence_borne = |from: i64| {
+            assert_eq!(liveness.heard(NodeId::MIN, at(from)), SETTINGS.min_interval);
+            (0..60).find(|silence| !liveness.give_up(at(from + silence)).is_empty()).unwrap()
+        };
+        let flapping = [0, 60, 120, 180, 240, 300, 360].map(&mut silence_borne);
+        assert_eq!(flapping, [15, 20, 25, 30, 35, 40, 40]);
+        assert_eq!(silence_borne(1001), 15);
     }
 }

@@ -17,5 +17,5 @@ pub use frame::{MAX_FRAME, Receiver, Sender, framed, read_frame, write_frame};
 pub use key::SharedKey;
 pub use pool::Pool;
 pub use protocol::{Purpose, VERSION};
-pub use server::{serve, serve_limited};
+pub use server::{Limits, serve, serve_limited};
 pub use stream::Stream;

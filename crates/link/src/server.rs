@@ -13,10 +13,24 @@ use tokio::task::JoinSet;
 use crate::protocol::{self, CONNECTION_WINDOW, Purpose, STREAM_WINDOW, io_error};
 use crate::stream::{Chunk, Stream};
 
-const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(10);
 /// Slower than the dialler's, as a server has thousands of peers and only reclaims their sockets.
 const KEEP_ALIVE: Duration = Duration::from_secs(20);
 const ACCEPT_RETRY: Duration = Duration::from_millis(100);
+
+/// What a listener allows its callers. Zero is no limit.
+#[derive(Clone, Copy, Debug)]
+pub struct Limits {
+    /// Connections from one IP address.
+    pub max_conns_per_client: u32,
+    /// How long a new connection may take to say that it speaks the protocol.
+    pub handshake_timeout: Duration,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self { max_conns_per_client: 0, handshake_timeout: Duration::from_secs(10) }
+    }
+}
 
 type Handler = dyn Fn(Purpose, Stream, SocketAddr) + Send + Sync;
 
@@ -27,16 +41,16 @@ pub async fn serve(
     listener: TcpListener,
     handler: impl Fn(Purpose, Stream, SocketAddr) + Send + Sync + 'static,
 ) {
-    accept(listener, 0, Arc::new(handler)).await;
+    accept(listener, Limits::default(), Arc::new(handler)).await;
 }
 
-/// Like [`serve`], but hangs up on an IP address that has `limit` connections already. 0 is no limit.
+/// Like [`serve`], but hangs up on a caller that is over these `limits`.
 pub async fn serve_limited(
     listener: TcpListener,
-    limit: u32,
+    limits: Limits,
     handler: impl Fn(Purpose, Stream, SocketAddr) + Send + Sync + 'static,
 ) {
-    accept(listener, limit, Arc::new(handler)).await;
+    accept(listener, limits, Arc::new(handler)).await;
 }
 
 /// The connections from one address.
@@ -46,7 +60,9 @@ struct Caller {
     warned: bool,
 }
 
-async fn accept(listener: TcpListener, limit: u32, handler: Arc<Handler>) {
+async fn accept(listener: TcpListener, limits: Limits, handler: Arc<Handler>) {
+    let Limits { max_conns_per_client: limit, handshake_timeout } = limits;
+    let patience = if handshake_timeout.is_zero() { Duration::MAX } else { handshake_timeout };
     let mut connections = JoinSet::new();
     let mut callers = HashMap::<IpAddr, Caller>::new();
     loop {
@@ -76,7 +92,7 @@ async fn accept(listener: TcpListener, limit: u32, handler: Arc<Handler>) {
                 caller.open += 1;
                 let handler = handler.clone();
                 connections.spawn(async move {
-                    if let Err(error) = converse(socket, peer, &*handler).await {
+                    if let Err(error) = converse(socket, peer, patience, &*handler).await {
                         tracing::debug!(%peer, %error, "an agent's connection ended");
                     }
                     peer.ip()
@@ -91,7 +107,12 @@ async fn accept(listener: TcpListener, limit: u32, handler: Arc<Handler>) {
     }
 }
 
-async fn converse(socket: TcpStream, peer: SocketAddr, handler: &Handler) -> io::Result<()> {
+async fn converse(
+    socket: TcpStream,
+    peer: SocketAddr,
+    patience: Duration,
+    handler: &Handler,
+) -> io::Result<()> {
     socket.set_nodelay(true)?;
     let handshake = h2::server::Builder::new()
         .initial_window_size(STREAM_WINDOW)
@@ -100,7 +121,7 @@ async fn converse(socket: TcpStream, peer: SocketAddr, handler: &Handler) -> io:
         // A peer may well open, write and drop many streams before the first is accepted.
         .max_pending_accept_reset_streams(16_384)
         .handshake::<_, Chunk>(socket);
-    let handshake = tokio::time::timeout(HANDSHAKE_TIMEOUT, Box::pin(handshake));
+    let handshake = tokio::time::timeout(patience, Box::pin(handshake));
     let mut connection = handshake.await?.map_err(io_error)?;
     let pings = connection.ping_pong().expect("a new connection has its ping handle");
 

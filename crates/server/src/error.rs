@@ -11,6 +11,11 @@ pub enum Unavailable {
         "no majority of the servers confirmed the write in time; it may or may not take effect"
     )]
     Unconfirmed,
+    #[error(
+        "too many writes are waiting for the servers' disks or for a majority of them; this one \
+         was not applied, so try it again later"
+    )]
+    Backlog,
     #[error("this server has stopped: {0}")]
     Stopped(String),
     #[error("No path to node {0}: it is not connected to the servers")]

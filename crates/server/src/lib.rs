@@ -110,7 +110,7 @@ impl Server {
 
     /// Returns once the command is synced on a majority, and applied here.
     pub async fn write(&self, command: Command) -> Result<Receipt, WriteError> {
-        let write = self.shared.writer.write(&command);
+        let write = self.shared.writer.write_or_refuse(&command);
         tokio::time::timeout(writer::PATIENCE, write)
             .await
             .unwrap_or(Err(Unavailable::Unconfirmed.into()))

@@ -9,7 +9,7 @@ use std::time::Duration;
 use decamp_model::{IdSource, Timestamp};
 use decamp_raft::{ProposeError, Raft};
 use decamp_state::{Command, EncodedCommand, Entry, Receipt, Refusal};
-use tokio::sync::{mpsc, oneshot};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc, oneshot};
 
 use crate::cluster::Peers;
 use crate::replica::Replica;
@@ -21,15 +21,26 @@ pub(crate) const PATIENCE: Duration = Duration::from_secs(15);
 const ENTRY_BYTES: usize = 512 * 1024;
 /// Beyond this, writers wait for the disk.
 const QUEUED_BATCHES: usize = 4096;
+/// Beyond this much in uncommitted writes, API users are refused. Nodes and deciders wait instead,
+/// as each has one write under way, and merges what comes meanwhile.
+const USER_BYTES: usize = 64 << 20;
+/// What the smallest write counts for, which also limits their number.
+const LEAST_BYTES: usize = USER_BYTES / QUEUED_BATCHES;
 
 pub(crate) type Outcome = Result<Receipt, WriteError>;
 
-pub(crate) struct Writer(mpsc::Sender<Batch>);
+pub(crate) struct Writer {
+    queue: mpsc::Sender<Batch>,
+    /// What is left of `USER_BYTES`.
+    room: Arc<Semaphore>,
+}
 
 /// Commands that go into the same entry.
 struct Batch {
     commands: Vec<EncodedCommand>,
     reply: oneshot::Sender<Vec<Outcome>>,
+    /// Held here, since a write stays queued when its user stops waiting.
+    _room: Option<OwnedSemaphorePermit>,
 }
 
 impl Writer {
@@ -39,29 +50,38 @@ impl Writer {
         replica: Arc<Replica>,
         peers: Arc<Peers>,
     ) -> (Self, impl Future<Output = ()>) {
-        let (sender, queue) = mpsc::channel(QUEUED_BATCHES);
-        (Self(sender), fill_entries(raft, replica, peers, queue))
+        let (writer, queue) = Self::with_queue();
+        (writer, fill_entries(raft, replica, peers, queue))
+    }
+
+    fn with_queue() -> (Self, mpsc::Receiver<Batch>) {
+        let (queue, batches) = mpsc::channel(QUEUED_BATCHES);
+        (Self { queue, room: Arc::new(Semaphore::new(USER_BYTES)) }, batches)
+    }
+
+    /// For an API user, who is refused at once if too much is waiting already.
+    pub async fn write_or_refuse(&self, command: &Command) -> Outcome {
+        let encoded = encode(command)?;
+        let bytes = encoded.size().clamp(LEAST_BYTES, USER_BYTES) as u32;
+        let room = self.room.clone().try_acquire_many_owned(bytes);
+        let room = room.map_err(|_| Unavailable::Backlog)?;
+        let reply = self.submit(vec![encoded], Some(room)).await?;
+        only(reply.await.map_err(|_| stopped())?)
     }
 
     pub async fn write(&self, command: &Command) -> Outcome {
-        let mut outcomes = self.write_all(std::slice::from_ref(command)).await?;
-        outcomes.pop().unwrap_or(Err(Unavailable::Unconfirmed.into()))
+        only(self.write_all(std::slice::from_ref(command)).await?)
     }
 
     /// One outcome for each command.
     pub async fn write_all(&self, commands: &[Command]) -> Result<Vec<Outcome>, Unavailable> {
-        let stopped = || Unavailable::Stopped("it is shutting down".to_owned());
         let (mut replies, mut batch, mut size) = (Vec::new(), Vec::new(), 0);
         for (position, command) in commands.iter().enumerate() {
-            let encoded =
-                EncodedCommand::new(command).map_err(|e| Unavailable::Stopped(e.to_string()))?;
+            let encoded = encode(command)?;
             size += encoded.size();
             batch.push(encoded);
             if size >= ENTRY_BYTES || position + 1 == commands.len() {
-                let (reply, outcomes) = oneshot::channel();
-                let commands = std::mem::take(&mut batch);
-                self.0.send(Batch { commands, reply }).await.map_err(|_| stopped())?;
-                replies.push(outcomes);
+                replies.push(self.submit(std::mem::take(&mut batch), None).await?);
                 size = 0;
             }
         }
@@ -71,6 +91,28 @@ impl Writer {
         }
         Ok(outcomes)
     }
+
+    async fn submit(
+        &self,
+        commands: Vec<EncodedCommand>,
+        room: Option<OwnedSemaphorePermit>,
+    ) -> Result<oneshot::Receiver<Vec<Outcome>>, Unavailable> {
+        let (reply, outcomes) = oneshot::channel();
+        self.queue.send(Batch { commands, reply, _room: room }).await.map_err(|_| stopped())?;
+        Ok(outcomes)
+    }
+}
+
+fn encode(command: &Command) -> Result<EncodedCommand, Unavailable> {
+    EncodedCommand::new(command).map_err(|error| Unavailable::Stopped(error.to_string()))
+}
+
+fn only(mut outcomes: Vec<Outcome>) -> Outcome {
+    outcomes.pop().unwrap_or(Err(Unavailable::Unconfirmed.into()))
+}
+
+fn stopped() -> Unavailable {
+    Unavailable::Stopped("it is shutting down".to_owned())
 }
 
 impl Batch {
@@ -96,12 +138,12 @@ async fn fill_entries(
         match commit(&raft, replica.state().level(), peers.clock.for_log(), &batches).await {
             Ok(results) => {
                 let mut outcomes = results.into_iter().map(|it| it.map_err(WriteError::Refused));
-                for Batch { commands, reply } in batches {
+                for Batch { commands, reply, .. } in batches {
                     _ = reply.send(outcomes.by_ref().take(commands.len()).collect());
                 }
             }
             Err(error) => {
-                for Batch { commands, reply } in batches {
+                for Batch { commands, reply, .. } in batches {
                     _ = reply.send(vec![Err(error.clone()); commands.len()]);
                 }
             }
@@ -123,5 +165,33 @@ async fn commit(
         Err(ProposeError::NotLeader) => Err(WriteError::NotLeader),
         Err(ProposeError::Unknown) => Err(Unavailable::Unconfirmed.into()),
         Err(error) => Err(broken(&error).into()),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use decamp_model::UploadId;
+    use decamp_state::Restore;
+    use futures_util::FutureExt;
+
+    use super::*;
+
+    #[tokio::test]
+    async fn users_are_refused_while_too_many_writes_or_bytes_wait() {
+        let piece = Restore::Piece(vec![0; USER_BYTES / 4].into());
+        let large = Command::Restore(UploadId::random(), piece);
+        for (command, fitting) in [(Command::Found, QUEUED_BATCHES), (large, 3)] {
+            let (writer, mut queue) = Writer::with_queue();
+            // Each user gives up at once, and leaves the write behind.
+            let write =
+                || tokio::task::unconstrained(writer.write_or_refuse(&command)).now_or_never();
+            (0..fitting).for_each(|_| assert_eq!(write(), None));
+            assert_eq!(write(), Some(Err(Unavailable::Backlog.into())));
+            assert_eq!(queue.len(), fitting);
+            assert_eq!(writer.write(&command).now_or_never(), None, "a node waits");
+
+            queue.recv().await;
+            assert_eq!(write(), None);
+        }
     }
 }

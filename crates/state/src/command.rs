@@ -169,7 +169,7 @@ pub enum MaintenanceAction {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Receipt {
     pub index: Index,
-    /// The evaluations that it created.
+    /// The evaluations that it created, or found pending for the same cause.
     pub evals: Vec<EvalId>,
     /// The `JobModifyIndex` of the job that it registered or stopped.
     pub job_index: Option<Index>,

@@ -78,7 +78,7 @@ fn files_merge_in_order_and_flags_come_last() {
     "#;
     let second = r#"{
         "region": "", "datacenter": "b", "name": "b", "server": {"enabled": false},
-        "limits": [{"http_max_conns_per_client": 0}],
+        "limits": [{"http_max_conns_per_client": 0, "rpc_handshake_timeout": "0"}],
         "client": {"servers": ["two"], "meta": {"y": "2", "z.z": "2"}},
         "plugin": {"raw_exec": {}}
     }"#;
@@ -96,6 +96,7 @@ fn files_merge_in_order_and_flags_come_last() {
     );
     assert!(config.server.is_some());
     assert_eq!(config.limits.http_max_conns_per_client, 0);
+    assert!(config.limits.rpc_handshake_timeout.is_zero());
     let client = config.client.unwrap();
     assert_eq!(client.servers, ["one:4647", "two:4647", "three:4647", "four:4647"]);
     assert_eq!(json!(client.meta), json!({"x": "1", "y": "2", "z.z": "3=3"}));

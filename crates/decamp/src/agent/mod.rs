@@ -55,12 +55,15 @@ async fn serve(config: Config, data_dir: &DataDir) -> Result<()> {
     for listener in listeners.http {
         tasks.spawn(decamp_http::serve(listener, api.clone()));
     }
-    let limit = config.limits.rpc_max_conns_per_client;
+    let rpc_limits = decamp_link::Limits {
+        max_conns_per_client: config.limits.rpc_max_conns_per_client,
+        handshake_timeout: config.limits.rpc_handshake_timeout.to_std(),
+    };
     if let Some(listener) = listeners.rpc {
-        tasks.spawn(serve_agents(listener, limit, api.clone()));
+        tasks.spawn(serve_agents(listener, rpc_limits, api.clone()));
     }
     if let Some((listener, server)) = listeners.serf.zip(api.server.clone()) {
-        tasks.spawn(serve_joins(listener, limit, server));
+        tasks.spawn(serve_joins(listener, rpc_limits, server));
     }
     tasks.spawn(decamp_http::serve_tunnels(api.clone()));
     announce(&config, &api);
@@ -81,9 +84,9 @@ async fn serve(config: Config, data_dir: &DataDir) -> Result<()> {
 }
 
 /// Serves the streams that other agents open to a server.
-async fn serve_agents(listener: TcpListener, limit: u32, api: Arc<Api>) {
+async fn serve_agents(listener: TcpListener, limits: decamp_link::Limits, api: Arc<Api>) {
     let Some(server) = api.server.clone() else { return };
-    decamp_link::serve_limited(listener, limit, move |purpose, stream, from| {
+    decamp_link::serve_limited(listener, limits, move |purpose, stream, from| {
         let (api, server) = (api.clone(), server.clone());
         match purpose {
             Purpose::Node | Purpose::Tunnel => {
@@ -102,8 +105,8 @@ async fn serve_agents(listener: TcpListener, limit: u32, api: Arc<Api>) {
 }
 
 /// Serves the serf port, which answers joins and nothing else.
-async fn serve_joins(listener: TcpListener, limit: u32, server: Server) {
-    decamp_link::serve_limited(listener, limit, move |purpose, stream, from| {
+async fn serve_joins(listener: TcpListener, limits: decamp_link::Limits, server: Server) {
+    decamp_link::serve_limited(listener, limits, move |purpose, stream, from| {
         let server = server.clone();
         if purpose == Purpose::Join {
             tokio::spawn(async move { server.serve_join(stream, from).await });

@@ -39,7 +39,8 @@ pub(crate) async fn usage(client: &Client, call: &Call) -> Result {
 pub(crate) async fn disk(client: &Client, call: &Call) -> Result {
     let (client, id) = (client.clone(), call.id()?);
     let disk = call.offload(move |_| Ok(client.disk(id)?)).await?;
-    let body = download::body(format!("the disk of allocation {id}"), move |out| disk.pack(out));
+    let body =
+        download::body(format!("the disk of allocation {id}"), None, move |out| disk.pack(out));
     Ok(([(CONTENT_TYPE, "application/x-tar")], body).into_response())
 }
 

@@ -16,6 +16,8 @@ use crate::{download, listen, query};
 const DIGEST: HeaderName = HeaderName::from_static("digest");
 const LARGEST_UPLOAD: usize = 1 << 30;
 const LONGEST_UPLOAD: Duration = Duration::from_secs(15 * 60);
+/// A download keeps its state alive, with all that has since been replaced.
+const LONGEST_DOWNLOAD: Duration = LONGEST_UPLOAD;
 
 /// The digest precedes the file, so the state is encoded twice, and the file is never held.
 pub(crate) async fn save(server: &Server, call: &Call) -> Result {
@@ -27,7 +29,7 @@ pub(crate) async fn save(server: &Server, call: &Call) -> Result {
     let digest = move |_: &Call| Backup::write(&same, &mut io::sink()).map_err(Error::internal);
     let digest = format!("sha-256={}", BASE64_STANDARD.encode(call.offload(digest).await?));
 
-    let body = download::body("a snapshot".into(), move |out| {
+    let body = download::body("a snapshot".into(), Some(LONGEST_DOWNLOAD), move |out| {
         Backup::write(&state, out).map(drop).map_err(io::Error::other)
     });
     let headers = [(DIGEST, digest), (header::CONTENT_TYPE, "application/octet-stream".into())];

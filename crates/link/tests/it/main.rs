@@ -4,9 +4,9 @@ use std::io::ErrorKind;
 use std::time::Duration;
 
 use decamp_link::{Connection, Pool, Purpose, Stream, framed, read_frame, serve, write_frame};
-use decamp_link::{SharedKey, serve_limited};
+use decamp_link::{Limits, SharedKey, serve_limited};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
-use tokio::net::TcpListener;
+use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::mpsc;
 use tokio::task::JoinHandle;
 
@@ -206,7 +206,8 @@ async fn both_ends_must_have_the_same_key_and_purpose() {
 #[tokio::test]
 async fn an_address_gets_only_so_many_connections_at_a_time() {
     let (listener, addr) = listen("127.0.0.1:0").await;
-    tokio::spawn(serve_limited(listener, 2, |_, _, _| {}));
+    let limits = Limits { max_conns_per_client: 2, ..Limits::default() };
+    tokio::spawn(serve_limited(listener, limits, |_, _, _| {}));
     let held = [Connection::dial(&addr).await.unwrap(), Connection::dial(&addr).await.unwrap()];
     assert!(Connection::dial(&addr).await.is_err());
 
@@ -217,4 +218,21 @@ async fn an_address_gets_only_so_many_connections_at_a_time() {
         }
     };
     tokio::time::timeout(Duration::from_secs(60), admitted).await.unwrap();
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_silent_caller_is_dropped_after_the_handshake_timeout_unless_that_is_zero() {
+    for (seconds, is_dropped) in [(5, true), (0, false)] {
+        let (listener, addr) = listen("127.0.0.1:0").await;
+        let limits =
+            Limits { handshake_timeout: Duration::from_secs(seconds), ..Limits::default() };
+        tokio::spawn(serve_limited(listener, limits, |_, _, _| {}));
+        let mut socket = TcpStream::connect(&addr).await.unwrap();
+        socket.read_u8().await.unwrap(); // The server speaks first.
+
+        tokio::time::sleep(Duration::from_secs(6)).await;
+        let mut rest = Vec::new();
+        let end = tokio::time::timeout(Duration::from_secs(1), socket.read_to_end(&mut rest));
+        assert_eq!(end.await.is_ok(), is_dropped, "{seconds}");
+    }
 }

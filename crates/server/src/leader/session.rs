@@ -13,7 +13,7 @@ use decamp_model::{
     DrainOrigin, DrainSpec, Eligibility, HeldVolume, LiveHealth, NodeId, NodeProfile, SecretDigest,
 };
 use decamp_protocol::{Hello, Pulse, ToNode, ToServer, Update, VERSIONS, Welcome, common_version};
-use decamp_state::{Command, Key};
+use decamp_state::{Command, Key, State};
 use sha2::{Digest, Sha256};
 use tokio::sync::mpsc;
 
@@ -202,8 +202,10 @@ impl Session<'_> {
                 (identity.leaving, awaits_drain) = (true, true);
                 self.drain_self(spec).await?;
             }
-            let state = self.shared.replica.state();
-            if awaits_drain && state.node(self.node).is_none_or(|node| node.drain.is_none()) {
+            // No state is held over the reply, which a slow node can put off for ever.
+            let is_drained =
+                |state: &State| state.node(self.node).is_none_or(|it| it.drain.is_none());
+            if awaits_drain && is_drained(&self.shared.replica.state()) {
                 awaits_drain = false;
                 self.reply(ToNode::Drained).await;
             }
@@ -230,8 +232,10 @@ impl Session<'_> {
 
     /// After a restore, no claim is granted until every node has said what it has mounted.
     async fn report_mounts(&self, held: Vec<HeldVolume>) -> Result<(), WriteError> {
-        let (node, state) = (self.node, self.shared.replica.state());
-        if state.node(node).is_some_and(|it| it.mounts_epoch != state.epoch()) {
+        let node = self.node;
+        let is_owed =
+            |state: &State| state.node(node).is_some_and(|it| it.mounts_epoch != state.epoch());
+        if is_owed(&self.shared.replica.state()) {
             self.shared.writer.write(&Command::ReportMounts { node, held }).await?;
         }
         Ok(())

@@ -8,6 +8,7 @@ mod garbage;
 mod jobs;
 mod maintenance;
 mod namespaces;
+mod node_evals;
 mod nodes;
 mod restore;
 mod steps;

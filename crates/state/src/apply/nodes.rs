@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use decamp_model::{
     Allocation, DrainOrigin, DrainOutcome, Eligibility, Index, JobKey, Node, NodeEvent, NodeId,
-    NodeProfile, NodeStatus, SecretDigest, Subsystem, Trigger,
+    NodeProfile, NodeStatus, SecretDigest, Subsystem,
 };
 
 use crate::txn::Txn;
@@ -136,22 +136,18 @@ impl Txn<'_> {
     /// here, and so places the system jobs and wakes the blocked ones.
     pub(super) fn change_node(&mut self, mut node: Node) {
         let (id, takes_work) = (node.id, node.takes_work());
+        let took_work = self.state.node(id).is_some_and(|old| old.takes_work());
+        let profile = node.profile.clone();
         node.epoch = self.index;
         self.put_node(node);
         if takes_work {
             self.touch(Key::Room(id));
-            self.evaluate_for_node(id, self.state.system_jobs().cloned().collect());
+            self.evaluate_for_node(id, self.state.system_jobs_for(id, &profile, took_work));
         }
     }
 
     fn jobs_on(&self, node: NodeId, counts: fn(&Allocation) -> bool) -> BTreeSet<JobKey> {
         self.state.allocs_on(node).filter(|a| counts(a)).map(|alloc| alloc.job.clone()).collect()
-    }
-
-    fn evaluate_for_node(&mut self, node: NodeId, jobs: BTreeSet<JobKey>) {
-        for job in jobs {
-            self.evaluate(&job, Trigger::NodeUpdate, |eval| eval.node = Some(node));
-        }
     }
 
     pub(super) fn note(&self, node: &mut Node, subsystem: Subsystem, message: &str) {

@@ -1,5 +1,6 @@
 mod fixture;
 mod jobs;
+mod node_evals;
 mod nodes;
 mod properties;
 mod restore;
