@@ -124,6 +124,8 @@ impl<'a> Pool<'a> {
             return;
         }
         match succession(draft, self.version, self.group, former, self.version.id) {
+            // Batch work that is still stopping may yet need a successor, and that its disk.
+            Succession::Settled if !draft.status(former).is_terminal() => {}
             Succession::Settled => draft.discard_disk(former),
             Succession::Vacant => self.fill_afresh(draft, former.slot),
             Succession::Replace(cause) => {

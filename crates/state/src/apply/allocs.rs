@@ -145,8 +145,12 @@ impl Txn<'_> {
     fn put_progress(&mut self, mut alloc: Allocation) {
         if !alloc.is_live() {
             alloc.services.clear();
-            alloc.keeps_disk &=
-                !matches!(alloc.status, ClientStatus::Finished | ClientStatus::Lost);
+            alloc.keeps_disk &= match alloc.status {
+                ClientStatus::Lost => false,
+                // It may finish while it is being stopped for an heir.
+                ClientStatus::Finished => self.state.heir_of(&alloc).is_some(),
+                _ => true,
+            };
             for successor in self.state.waiting_for(alloc.id).collect::<Vec<_>>() {
                 self.edit_alloc(successor, |new| new.awaits.retain(|&old| old != alloc.id));
             }
