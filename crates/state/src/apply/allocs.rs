@@ -16,7 +16,12 @@ impl Txn<'_> {
         let awaits = match placement.previous.and_then(|id| self.state.alloc(id)) {
             // One that was stopped while it waited hands on what it waited for.
             Some(old) => {
-                old.awaits.iter().copied().chain(old.is_live().then_some(old.id)).collect()
+                // A spare waited for nothing, but the one that it took over from may still run.
+                let relieved = old.previous.filter(|id| {
+                    !old.awaits.contains(id) && self.state.alloc(*id).is_some_and(|it| it.is_live())
+                });
+                let own = old.is_live().then_some(old.id);
+                old.awaits.iter().copied().chain(relieved).chain(own).collect()
             }
             None => Vec::new(),
         };
