@@ -15,6 +15,8 @@ use crate::{HealthTable, drain};
 /// A pass ends after this much work, so that what is urgent never waits long for the next.
 const MOST_JOBS: usize = 500;
 const MOST_CHANGES: usize = 2_000;
+const FEW_SUBJECTS: usize = 32;
+const FEW_ALLOCS: usize = 500;
 
 /// Highest priority first, and then in order of arrival.
 type Turn = (Reverse<i32>, u64);
@@ -156,6 +158,12 @@ impl Agenda {
         self.queue.is_empty()
             && self.nodes.is_empty()
             && self.next_alarm().is_none_or(|at| now < at)
+    }
+
+    /// Whether the next pass has so little to look at that it is not worth a thread of its own.
+    pub fn is_light(&self, state: &State) -> bool {
+        self.queue.len() + self.nodes.len() <= FEW_SUBJECTS
+            && self.queue.values().all(|job| state.alloc_count(job) <= FEW_ALLOCS)
     }
 
     pub fn next_alarm(&self) -> Option<Timestamp> {

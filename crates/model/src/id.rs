@@ -1,5 +1,6 @@
 //! One type for each kind of id, so that none can be passed where another is wanted.
 
+use std::cmp::Ordering;
 use std::fmt;
 use std::ops::RangeInclusive;
 use std::str::FromStr;
@@ -24,7 +25,7 @@ pub struct IdError {
 
 macro_rules! uuid_ids {
     ($($name:ident $kind:literal,)*) => {$(
-        #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        #[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
         #[derive(Serialize, Deserialize)]
         #[serde(transparent)]
         pub struct $name(Uuid);
@@ -54,6 +55,21 @@ macro_rules! uuid_ids {
             pub fn with_prefix(prefix: &str) -> Option<RangeInclusive<Self>> {
                 let (first, last) = (completed(prefix, Uuid::nil())?, completed(prefix, Uuid::max())?);
                 Some(Self(first)..=Self(last))
+            }
+        }
+
+        /// The order of their text. As numbers they compare in two instructions, and not by a call.
+        impl Ord for $name {
+            #[inline]
+            fn cmp(&self, other: &Self) -> Ordering {
+                self.0.as_u128().cmp(&other.0.as_u128())
+            }
+        }
+
+        impl PartialOrd for $name {
+            #[inline]
+            fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+                Some(self.cmp(other))
             }
         }
 

@@ -102,7 +102,7 @@ type Members<'a> = BTreeMap<&'a Name, Vec<&'a Allocation>>;
 fn sort_out<'a>(draft: &mut Draft<'a>, version: Option<&JobVersion>) -> Members<'a> {
     let mut members = Members::new();
     for alloc in draft.state.allocs_of(&draft.step.job) {
-        if alloc.is_live() && !draft.state.node(alloc.node).is_some_and(|node| node.is_ready()) {
+        if draft.state.is_stranded(alloc) {
             draft.stop(alloc, StopReason::Lost);
         }
         let belongs = |version: &JobVersion| {

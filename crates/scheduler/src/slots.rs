@@ -68,6 +68,8 @@ pub(crate) fn succession(
         Some(Drained { .. }) if is_same_batch && !reruns => Succession::Settled,
         Some(Drained { .. }) => Succession::Replace(Cause::Drain(former.node)),
         Some(Lost) if group.prevent_reschedule_on_lost => Succession::Settled,
+        // Work that may run at most once, such as that of maintenance.
+        Some(Operator) if group.prevent_reschedule_on_lost && is_same_batch => Succession::Settled,
         Some(Lost) => Succession::Replace(Cause::NodeLoss(former.node)),
         Some(Operator) => Succession::Replace(Cause::Operator),
         // One that was stopped for a reason which a restored snapshot lacks has not failed.

@@ -80,6 +80,21 @@ impl State {
         })
     }
 
+    /// Whether the allocation is live on a node that is down or gone. That is seldom so of any, and
+    /// then costs no look-up.
+    pub fn is_stranded(&self, alloc: &Allocation) -> bool {
+        alloc.is_live() && self.indexes.stranded.contains(&alloc.node)
+    }
+
+    pub(crate) fn index_stranded(&mut self, node: NodeId) {
+        let is_away = self.node(node).is_none_or(|node| !node.is_ready());
+        if is_away && self.allocs_on(node).any(|alloc| alloc.is_live()) {
+            self.indexes.stranded.insert(node);
+        } else if self.indexes.stranded.contains(&node) {
+            self.indexes.stranded.remove(&node);
+        }
+    }
+
     /// Looks among the few nodes that are draining, before the many.
     pub fn drain_of(&self, node: NodeId) -> Option<&Drain> {
         let node = self.indexes.draining.contains(&node).then(|| self.node(node))??;

@@ -38,6 +38,8 @@ pub(crate) struct Indexes {
     pub rebalancing: OrdSet<JobKey>,
     pub classes: Classes,
     pub draining: OrdSet<NodeId>,
+    /// The nodes that are down or gone, and still have live allocations.
+    pub stranded: OrdSet<NodeId>,
     /// A node, and the active run that it belongs to.
     pub in_maintenance: OrdSet<(NodeId, Name)>,
     /// Those of them that their run is done with.

@@ -147,6 +147,10 @@ impl State {
         self.indexes.allocs_by_job.get(job).into_iter().flat_map(|members| members.values())
     }
 
+    pub fn alloc_count(&self, job: &JobKey) -> usize {
+        self.indexes.allocs_by_job.get(job).map_or(0, |members| members.len())
+    }
+
     /// The allocations that may not start before `alloc` has ended.
     pub(crate) fn waiting_for(&self, alloc: AllocId) -> impl Iterator<Item = AllocId> {
         let rows = self.indexes.awaited.range((alloc, AllocId::MIN)..=(alloc, AllocId::MAX));

@@ -129,7 +129,13 @@ impl State {
                     Some(upload) => upload.pieces.push_back(piece),
                     None => return Err(io::Error::other("a piece belongs to no upload")),
                 },
-                Record::End => return Ok(state),
+                Record::End => {
+                    let mut nodes: Vec<_> =
+                        state.indexes.allocs_by_node.iter().map(|it| it.0).collect();
+                    nodes.dedup();
+                    nodes.into_iter().for_each(|node| state.index_stranded(node));
+                    return Ok(state);
+                }
             }
         }
     }

@@ -48,6 +48,7 @@ impl<'a> Txn<'a> {
     fn replace_node(&mut self, id: NodeId, new: Option<Arc<Node>>) {
         let old = replace(&mut self.state.nodes, id, new.clone());
         self.state.indexes.node([old.as_ref(), new.as_ref()]);
+        self.state.index_stranded(id);
         self.touched.extend([Key::Nodes, Key::Node(id)]);
         let attached =
             self.state.attachments_on(id).map(|(volume, _)| Key::Volume(volume.spec.key.clone()));
@@ -168,6 +169,9 @@ impl<'a> Txn<'a> {
             Key::JobAllocs(job.clone()),
         ]);
         let [was_live, is_live] = change.map(|alloc| alloc.is_some_and(Allocation::is_live));
+        if was_live != is_live {
+            self.state.index_stranded(node);
+        }
         if new.is_none() || (was_live && !is_live) {
             self.touch(Key::Order(node, id));
         }

@@ -71,13 +71,20 @@ impl<'a> Budget<'a> {
             in_flight: 0,
             pairs: 0,
         };
-        let is_heard = |alloc: &Allocation| state.node(alloc.node).is_some_and(|it| it.is_ready());
-        for alloc in budget.members.iter().filter(|alloc| alloc.is_wanted() && is_heard(alloc)) {
+
+        for alloc in
+            budget.members.iter().filter(|alloc| alloc.is_wanted() && !state.is_stranded(alloc))
+        {
             budget.serving += u32::from(health.is_serving(alloc));
             budget.judged += u32::from(budget.is_judged(alloc));
             budget.in_flight += u32::from(budget.has_turn(alloc));
-            budget.pairs += u32::from(budget.spares.contains_key(&alloc.id));
         }
+        // The scheduler is about to stop any other.
+        let holds_a_slot = |old: &Allocation| old.is_wanted() && !state.is_stranded(old);
+        let members = budget.members.iter().filter(|old| holds_a_slot(old));
+        budget.spares =
+            members.filter_map(|old| Some((old.id, *budget.spares.get(&old.id)?))).collect();
+        budget.pairs = budget.spares.len() as u32;
         budget
     }
 
@@ -229,7 +236,9 @@ fn strength(state: &State, job: &JobKey, group: &Group, members: &[&Allocation])
 }
 
 fn spares<'a>(state: &'a State, job: &JobKey, group: &Group) -> BTreeMap<AllocId, &'a Allocation> {
-    let standing = state.allocs_of(job).filter(|it| it.stop.is_none() && it.group == group.name);
+    let standing = state
+        .allocs_of(job)
+        .filter(|it| it.spare_for.is_some() && it.stop.is_none() && it.group == group.name);
     standing.filter_map(|spare| Some((spare.spare_for?, &**spare))).collect()
 }
 
@@ -244,12 +253,16 @@ fn holders<'a>(state: &'a State, job: &JobKey, group: &Group) -> Vec<&'a Allocat
     let own = state.allocs_of(job).filter(|it| it.group == group.name && created <= it.spec.0);
 
     let rank = |alloc: &Allocation| (alloc.is_wanted(), alloc.spec, alloc.create_index);
-    let mut slots = BTreeMap::<_, &Allocation>::new();
-    for alloc in own.filter(|alloc| alloc.next.or(alloc.spare_for).is_none() && has_slot(alloc)) {
-        let holder = slots.entry((alloc.canary, alloc.slot)).or_insert(alloc);
-        if rank(alloc) > rank(holder) {
-            *holder = alloc;
+    let slot = |alloc: &Allocation| (alloc.canary, alloc.slot);
+    let last = own.filter(|alloc| alloc.next.or(alloc.spare_for).is_none() && has_slot(alloc));
+    let mut holders: Vec<&Allocation> = last.map(|alloc| &**alloc).collect();
+    holders.sort_by_cached_key(|alloc| slot(alloc));
+    holders.dedup_by(|rival, holder| {
+        let is_same = slot(rival) == slot(holder);
+        if is_same && rank(rival) > rank(holder) {
+            *holder = *rival;
         }
-    }
-    slots.into_values().collect()
+        is_same
+    });
+    holders
 }

@@ -81,8 +81,10 @@ impl Budget<'_> {
 
         let never_served = alloc.previous.or(alloc.spare_for).is_some() && !alloc.is_healthy();
         let unhealthy = if never_served { ReplacementUnhealthy } else { SiblingUnhealthy };
+        if alloc.stop.is_some() || self.health.is_serving(alloc) {
+            return None;
+        }
         Some(match self.health.of(alloc) {
-            _ if alloc.stop.is_some() || self.health.is_serving(alloc) => return None,
             _ if alloc.status == ClientStatus::Failed => (unhealthy, "has failed"),
             _ if !alloc.is_live() => (unhealthy, "has ended"),
             _ if alloc.copies_from().is_some() => (ReplacementHealth, "is copying its disk"),

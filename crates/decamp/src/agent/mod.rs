@@ -4,6 +4,7 @@ mod args;
 mod data_dir;
 mod listeners;
 mod logging;
+mod memory;
 mod roles;
 mod shutdown;
 
@@ -34,6 +35,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     loaded.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
 
     let data_dir = DataDir::claim(loaded.config.data_dir.as_deref())?;
+    memory::share_heaps();
     let runtime = tokio::runtime::Runtime::new().context("cannot start the runtime")?;
     let outcome = runtime.block_on(serve(loaded.config, &data_dir));
     // Nothing that is still running holds anything unwritten.

@@ -2,8 +2,6 @@
 
 mod surge;
 
-use std::collections::BTreeMap;
-
 use decamp_model::job::{Group, HealthCheck};
 use decamp_model::{Allocation, DeploymentId, DeploymentStatus, JobVersion, StopReason};
 
@@ -54,18 +52,22 @@ impl<'a> Pool<'a> {
     }
 
     pub fn reconcile(&mut self, draft: &mut Draft<'a>, allocs: &[&'a Allocation]) {
-        let (mut by_slot, mut spares) = (BTreeMap::<u32, Vec<_>>::new(), Spares::default());
+        let (mut members, mut spares) = (Vec::with_capacity(allocs.len()), Spares::default());
         for &alloc in allocs {
             if alloc.slot >= self.size {
                 draft.dismiss(alloc, StopReason::NotNeeded);
             } else if alloc.spare_for.is_some() {
                 spares.add(alloc);
             } else {
-                by_slot.entry(alloc.slot).or_default().push(alloc);
+                members.push(alloc);
             }
         }
+        members.sort_by_cached_key(|alloc| alloc.slot);
+        let mut by_slot = members.chunk_by(|a, b| a.slot == b.slot).peekable();
         let occupants: Vec<_> = (0..self.size)
-            .map(|slot| occupant(draft, by_slot.get(&slot).map_or(&[], Vec::as_slice)))
+            .map(|slot| {
+                occupant(draft, by_slot.next_if(|it| it[0].slot == slot).unwrap_or_default())
+            })
             .collect();
 
         // Room goes first to slots that have nobody.
@@ -145,7 +147,8 @@ impl<'a> Pool<'a> {
     ) {
         let is_ours =
             failed.deployment.is_some() && failed.deployment == self.deployment.map(|d| d.0);
-        if is_ours && self.is_halted() && !failed.is_healthy() {
+        // A spare is tried again all the same, or the failed deployment would hold its drain.
+        if is_ours && self.is_halted() && !failed.is_healthy() && spare_for.is_none() {
             return;
         }
         let policy = self.group.reschedule.as_ref();

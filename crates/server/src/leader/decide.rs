@@ -38,7 +38,9 @@ impl Tenure {
                 }
                 continue;
             }
-            let decisions = block_in_place(|| agenda.pass(&state, &news.health, now, &mut ids));
+            let is_light = agenda.is_light(&state);
+            let mut pass = || agenda.pass(&state, &news.health, now, &mut ids);
+            let decisions = if is_light { pass() } else { block_in_place(pass) };
             drop(state);
             if decisions.is_empty() {
                 tokio::task::yield_now().await;

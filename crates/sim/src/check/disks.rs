@@ -121,6 +121,8 @@ fn has_no_heir(state: &State, alloc: &Allocation) -> bool {
         alloc.deployment.and_then(|id| state.deployment(id)).is_some_and(|it| it.is_active());
     let is_over = match alloc.stop {
         Some(StopReason::NotNeeded) => true,
+        // A promoted canary has taken the slot, with a disk of its own.
+        Some(StopReason::Updated) => alloc.next.is_none(),
         Some(StopReason::Drained { .. }) => kind(state, alloc).is_batch() && !reruns,
         _ => false,
     };

@@ -75,7 +75,7 @@ fn is_final(version: &JobVersion, group: &Group, alloc: &Allocation) -> bool {
     let retries = group.reschedule.as_ref().is_some_and(|policy| policy.unlimited);
     match (alloc.status, alloc.stop) {
         (ClientStatus::Finished, _) => true,
-        (_, Some(StopReason::Lost)) => group.prevent_reschedule_on_lost,
+        (_, Some(StopReason::Lost | StopReason::Operator)) => group.prevent_reschedule_on_lost,
         (_, Some(StopReason::Drained { .. })) => {
             version.job.kind.is_batch() && !version.job.meta.contains_key("drain_batch")
         }

@@ -113,9 +113,12 @@ impl Txn<'_> {
     pub(super) fn report(&mut self, node: NodeId, report: AllocReport) {
         let own = self.state.alloc(report.id).filter(|a| a.node == node && a.is_live());
         let Some(old) = own.cloned() else { return };
+        // Collecting would make room for four, in every allocation.
+        let mut tasks = Vec::with_capacity(report.tasks.len());
+        tasks.extend(report.tasks);
         let mut alloc = Allocation {
             status: report.status,
-            tasks: report.tasks.into_iter().collect(),
+            tasks,
             services: report.services,
             ..Allocation::clone(&old)
         };
