@@ -108,7 +108,6 @@ def test_the_command_shows_the_plan(loaded):
         ({"NodeIDs": ["00000000-0000-0000-0000-000000000001"]}, "not found"),
         ({"Filter": 'Name == "nobody"'}, "no node matches"),
         ({"Filter": 'Name != ""', "Meta": {"strategy": "hasty"}}, "safe, surge, classic"),
-        ({"Filter": 'Name != ""', "DrainSpec": None}, "DrainSpec"),
     ],
 )
 def test_bad_input_is_refused_with_its_cause(loaded, body, complaint):

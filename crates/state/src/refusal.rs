@@ -41,6 +41,8 @@ pub enum Refusal {
 
     #[error("only a service job that has not been stopped can be rebalanced")]
     NoRunningService,
+    #[error("every group of the job has migrate.max_parallel = 0, so nothing may move")]
+    NothingMayMove,
     #[error("the job has a deployment in progress; rebalance it when that has ended")]
     DeploymentInProgress,
     #[error("the deployment has ended, and can't be changed")]

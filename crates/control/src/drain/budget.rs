@@ -92,11 +92,12 @@ impl<'a> Budget<'a> {
     pub fn grant(&mut self, alloc: &Allocation, strategy: Strategy) -> Option<Eviction> {
         let eviction = match (strategy, self.spares.get(&alloc.id)) {
             (Strategy::Surge, Some(spare)) => self.next_for_pair(alloc, spare),
-            // One that has served may again in a moment, so it gets a spare if there is one to give.
+            // One that has served, or is warming, may serve in a moment: it gets a spare if there is one.
             // It cannot wait for one: the pairs may be waiting for it.
             (Strategy::Surge, None)
                 if self.cost(alloc) == Cost::Nothing
-                    && !(alloc.is_healthy() && self.pairs < self.migrate.max_parallel) =>
+                    && !((alloc.is_healthy() || self.is_warming(alloc))
+                        && self.pairs < self.migrate.max_parallel) =>
             {
                 self.allows(alloc, Strategy::Safe).then_some(Eviction::IfRoom)?
             }
@@ -118,11 +119,17 @@ impl<'a> Budget<'a> {
 
     fn next_for_pair(&self, old: &Allocation, spare: &Allocation) -> Eviction {
         let is_ready = match self.cost(old) {
+            Cost::Nothing if self.is_warming(old) => self.can_take_over(spare),
             Cost::Nothing => spare.is_wanted() && self.is_judged(spare),
             Cost::Perhaps => self.can_take_over(spare),
             Cost::OneServing => self.can_take_over(spare) && self.serving >= self.count,
         };
         if is_ready { Eviction::HandOver } else { Eviction::Surge }
+    }
+
+    /// It passes its checks, so it takes requests, though it does not count as serving yet.
+    fn is_warming(&self, alloc: &Allocation) -> bool {
+        self.health.of(alloc) == LiveHealth::Warming
     }
 
     pub fn can_take_over(&self, spare: &Allocation) -> bool {

@@ -128,6 +128,9 @@ impl<'a> Reading<'a> {
             _ if is_batch(kind) && stop.is_none() => {
                 said(Action::Wait, "batch work is left to finish, which the estimate leaves out")
             }
+            Some(_) if is_batch(kind) => {
+                said(Action::Migrate, "batch work is interrupted, and runs again")
+            }
             _ if is_batch(kind) => said(Action::Stop, "batch work is interrupted"),
             Some(new) if new.status == ClientStatus::Pending => {
                 said(Action::Migrate, "its replacement is placed, but would not start")

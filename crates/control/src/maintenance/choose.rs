@@ -25,8 +25,12 @@ pub(super) fn next_node(
 ) -> Option<Result<NodeId, String>> {
     let is_open = |visit: &Visit| visit.has_begun() && visit.stage != VisitStage::Done;
     let group = group_in_progress(run);
+    // A node that failed and is tried again is still out, and counts against the limit.
+    let has_room =
+        run.visits.values().filter(|it| is_open(it)).count() < run.spec.max_parallel as usize;
     let waiting = run.visits.iter().filter(|(_, visit)| {
         visit.stage == VisitStage::Waiting
+            && (has_room || is_open(visit))
             && group.is_none_or(|it| visit.group.as_ref() == Some(it))
     });
     let mut line: Vec<_> = waiting.filter_map(|(&id, it)| Some((state.node(id)?, it))).collect();

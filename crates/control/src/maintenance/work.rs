@@ -11,6 +11,8 @@ use super::Wait;
 
 /// A shell reports that its child was killed by a signal with this plus the signal's number.
 const SIGNALLED: i32 = 128;
+/// What a machine that goes down sends: HUP, INT, KILL and TERM. A crash ends with another.
+const SHUTDOWN_SIGNALS: [i32; 4] = [1, 2, 9, 15];
 
 pub(super) fn begin(state: &State, run: &Maintenance, node: &Node) -> Advance {
     let Some(template) = &run.spec.job else { return Advance::Work(None) };
@@ -90,7 +92,8 @@ pub(super) fn outcome(
 
 /// Whether it ended as work does on a machine that goes down. Only a new boot id proves it.
 fn looks_like_a_reboot(node: &Node, alloc: &Allocation) -> bool {
-    let mut events = alloc.tasks.iter().flat_map(|(_, task)| &task.events);
+    let failed = alloc.tasks.iter().filter(|(_, task)| task.failed);
+    let mut events = failed.flat_map(|(_, task)| &task.events);
     match alloc.stop {
         Some(StopReason::Lost) => true,
         Some(StopReason::Drained { .. }) => {
@@ -99,7 +102,7 @@ fn looks_like_a_reboot(node: &Node, alloc: &Allocation) -> bool {
         Some(_) => false,
         None => events.any(|event| {
             matches!(event.kind, TaskEventKind::Terminated { exit_code, signal, oom_killed: false }
-                if signal != 0 || exit_code > SIGNALLED)
+                if SHUTDOWN_SIGNALS.iter().any(|&it| signal == it || exit_code == SIGNALLED + it))
         }),
     }
 }

@@ -155,6 +155,12 @@ impl State {
             Err(Refusal::NoRunningService)
         } else if self.latest_deployment(key).is_some_and(|it| it.is_active()) {
             Err(Refusal::DeploymentInProgress)
+        } else if job
+            .groups
+            .iter()
+            .all(|it| it.migrate.as_ref().is_some_and(|it| it.max_parallel == 0))
+        {
+            Err(Refusal::NothingMayMove)
         } else {
             Ok(())
         }

@@ -20,17 +20,20 @@ pub struct DrainNodes {
 
 impl DrainNodes {
     pub fn into_command(self, nodes: Vec<NodeId>, default: Strategy) -> Result<Command, Invalid> {
+        if self.drain_spec.is_none() {
+            let missing = "DrainSpec must be specified; a drain is cancelled at /v1/node/:id/drain";
+            return Err(Invalid(missing.into()));
+        }
         let (spec, strategy, meta) = self.into_terms(default)?;
         Ok(Command::DrainNodes { nodes, spec, meta, strategy })
     }
 
-    /// All that it asks for but the nodes.
+    /// All that it asks for but the nodes. With no `DrainSpec` there is no deadline.
     pub fn into_terms(
         self,
         default: Strategy,
     ) -> Result<(DrainSpec, Strategy, BTreeMap<String, String>), Invalid> {
-        let missing = "DrainSpec must be specified; a drain is cancelled at /v1/node/:id/drain";
-        let spec = self.drain_spec.ok_or_else(|| Invalid(missing.into()))?.into();
+        let spec = self.drain_spec.unwrap_or_default().into();
         let strategy = strategy_in(&self.meta, default)?;
         Ok((spec, strategy, self.meta))
     }

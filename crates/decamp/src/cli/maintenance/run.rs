@@ -12,10 +12,10 @@ use decamp_model::Duration;
 use super::{find, follow, view};
 use crate::cli::connection::Connection;
 use crate::cli::job::file::{self, JobFile};
+use crate::cli::node::DEFAULT_DEADLINE;
 use crate::cli::output::{self, say};
 use crate::cli::{flags, format};
 
-const DEFAULT_DEADLINE: Duration = Duration::from_hours(1);
 const NOT_FEASIBLE: u8 = 2;
 
 #[derive(clap::Args)]

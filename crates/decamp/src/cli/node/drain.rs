@@ -17,7 +17,7 @@ use crate::cli::lookup::NodeSet;
 use crate::cli::output::{self, Table, say};
 use crate::cli::{drain_display, flags};
 
-const DEFAULT_DEADLINE: Duration = Duration::from_hours(1);
+pub const DEFAULT_DEADLINE: Duration = Duration::from_hours(1);
 const FROM_NOW: u64 = u64::MAX;
 
 #[derive(clap::Args)]

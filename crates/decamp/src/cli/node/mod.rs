@@ -5,6 +5,8 @@ mod eligibility;
 mod plan;
 pub mod status;
 
+pub use drain::DEFAULT_DEADLINE;
+
 use std::process::ExitCode;
 
 use anyhow::Result;
