@@ -77,7 +77,10 @@ impl World {
     fn rescue_deployment(&self, version: &JobVersion) -> Option<String> {
         let (state, job) = (self.log.state(), &version.job);
         let deployment = state.latest_deployment(&job.key()).filter(|it| it.spec == version.id)?;
-        let wanted = state.allocs_of(&job.key()).filter(|alloc| alloc.is_wanted()).count();
+        let wanted = state
+            .allocs_of(&job.key())
+            .filter(|it| it.is_wanted() && it.spare_for.is_none())
+            .count();
         let is_short = wanted < job.groups.iter().map(|group| group.count as usize).sum();
         match deployment.status {
             DeploymentStatus::Paused => Some(format!("resume {}", job.id)),
