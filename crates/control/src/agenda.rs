@@ -15,8 +15,9 @@ use crate::{HealthTable, drain};
 /// A pass ends after this much work, so that what is urgent never waits long for the next.
 const MOST_JOBS: usize = 500;
 const MOST_CHANGES: usize = 2_000;
-const FEW_SUBJECTS: usize = 32;
-const FEW_ALLOCS: usize = 500;
+/// A pass over no more than this takes a few milliseconds.
+const FEW_SUBJECTS: usize = 128;
+const FEW_ALLOCS: usize = 8_000;
 
 /// Highest priority first, and then in order of arrival.
 type Turn = (Reverse<i32>, u64);
@@ -41,16 +42,28 @@ pub struct Agenda {
 }
 
 impl Agenda {
+    /// Whether [`Self::note`] could make anything of the key.
+    pub fn heeds(key: &Key) -> bool {
+        use Key::{Alloc, Deployment, Eval, JobAllocs, JobEvals, JobSummary, Order};
+        !matches!(
+            key,
+            Alloc(_)
+                | Deployment(_)
+                | Eval(_)
+                | JobAllocs(_)
+                | JobEvals(_)
+                | JobSummary(_)
+                | Order(..)
+        )
+    }
+
     /// Takes note of changes that `state` includes. A new leader notes [`Key::Everything`].
     pub fn note(&mut self, state: &State, changes: impl IntoIterator<Item = Key>) {
         let (mut may_have_room, mut has_node_news) = (false, false);
         let (mut volumes, mut plugins) = (BTreeSet::new(), BTreeSet::new());
         for key in changes {
             match key {
-                Key::Job(job)
-                | Key::JobAllocs(job)
-                | Key::JobEvals(job)
-                | Key::JobDeployments(job) => {
+                Key::Job(job) | Key::Standing(job) | Key::JobDeployments(job) => {
                     self.add(state, &job);
                 }
                 Key::Nodes | Key::Allocs => has_node_news = true,
@@ -98,7 +111,7 @@ impl Agenda {
 
     pub fn note_health(&mut self, state: &State, changed: impl IntoIterator<Item = AllocId>) {
         for alloc in changed.into_iter().filter_map(|id| state.alloc(id)) {
-            if self.draining.contains(&alloc.job) {
+            if alloc.is_wanted() && self.draining.contains(&alloc.job) {
                 self.add(state, &alloc.job);
             }
         }
@@ -163,7 +176,7 @@ impl Agenda {
     /// Whether the next pass has so little to look at that it is not worth a thread of its own.
     pub fn is_light(&self, state: &State) -> bool {
         self.queue.len() + self.nodes.len() <= FEW_SUBJECTS
-            && self.queue.values().all(|job| state.alloc_count(job) <= FEW_ALLOCS)
+            && self.queue.values().map(|job| state.alloc_count(job)).sum::<usize>() <= FEW_ALLOCS
     }
 
     pub fn next_alarm(&self) -> Option<Timestamp> {
@@ -199,7 +212,7 @@ impl Agenda {
             let Some((_, job)) = self.queue.pop_first() else { break };
             self.turns.remove(&job);
             let plan = drain::plan(&private, health, &job, now);
-            let outcome = schedule(&private, &job, &plan.evictions, now, ids);
+            let mut outcome = schedule(&private, &job, &plan.evictions, now, ids);
             self.set_alarm(
                 Subject::Job(job.clone()),
                 plan.wake_at.into_iter().chain(outcome.wake_at).min(),
@@ -210,6 +223,7 @@ impl Agenda {
             } else {
                 self.draining.insert(job);
             }
+            outcome.step.is_final = !is_rebalancing && plan.is_spent_by(&outcome);
             // Only what a step leaves standing is worth a person's attention.
             if outcome.step.placements.is_empty() && outcome.step.stops.is_empty() {
                 decisions.extend(drain::notes(&private, plan, &outcome));

@@ -78,7 +78,7 @@ fn invalid(cause: impl Into<Box<dyn std::error::Error + Send + Sync>>) -> io::Er
 }
 
 pub fn encode(message: &impl Serialize) -> io::Result<Vec<u8>> {
-    let body = rmp_serde::to_vec_named(message).map_err(invalid)?;
+    let body = decamp_pack::to_vec(message).map_err(invalid)?;
     let length = u32::try_from(body.len()).ok().filter(|length| *length <= MAX_LENGTH);
     let length = length.ok_or_else(|| invalid("they exceed the limit of 8 MiB"))?;
     Ok([&VERSION.to_be_bytes()[..], &length.to_be_bytes(), &body].concat())
@@ -122,7 +122,7 @@ fn body_length([_, _, length @ ..]: [u8; HEADER]) -> io::Result<usize> {
 
 fn decode<T: DeserializeOwned>([high, low, ..]: [u8; HEADER], body: &[u8]) -> io::Result<T> {
     match u16::from_be_bytes([high, low]) {
-        VERSION => rmp_serde::from_slice(body).map_err(invalid),
+        VERSION => decamp_pack::from_slice(body).map_err(invalid),
         other => Err(invalid(format!(
             "its format is version {other}, and this release of Decamp reads version {VERSION}"
         ))),

@@ -5,9 +5,9 @@ use std::num::NonZero;
 use std::str::FromStr;
 use std::sync::{Arc, LazyLock};
 
-use axum::body::Bytes;
+use axum::body::{Body, Bytes};
 use axum::http::{HeaderValue, header};
-use axum::response::IntoResponse;
+use axum::response::{IntoResponse, Response};
 use decamp_model::{JobKey, Secrets, VolumeKey};
 use decamp_state::Receipt;
 use decamp_wire::request;
@@ -57,14 +57,18 @@ impl Call {
     }
 
     pub fn json(&self, value: &impl Serialize) -> Result {
-        let mut text = serde_json::to_vec(value).map_err(Error::internal)?;
+        let mut text = Vec::with_capacity(512);
+        decamp_json::append(&mut text, value).map_err(Error::internal)?;
+        self.json_text(text)
+    }
+
+    pub fn json_text(&self, mut text: Vec<u8>) -> Result {
         if self.pretty {
             // By way of a tree, so that no view is compiled a second time for people's sake.
             let tree: Value = serde_json::from_slice(&text).map_err(Error::internal)?;
             text = format!("{tree:#}\n").into_bytes();
         }
-        let kind = [(header::CONTENT_TYPE, HeaderValue::from_static("application/json"))];
-        Ok((kind, text).into_response())
+        Ok(json_response(text.into()))
     }
 
     /// The reply to a write.
@@ -90,4 +94,8 @@ impl Call {
         });
         task.await.map_err(Error::internal)?
     }
+}
+
+pub(crate) fn json_response(body: Body) -> Response {
+    ([(header::CONTENT_TYPE, HeaderValue::from_static("application/json"))], body).into_response()
 }

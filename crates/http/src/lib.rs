@@ -18,6 +18,7 @@ mod params;
 mod provider;
 mod query;
 mod routes;
+mod rows;
 mod upload;
 
 use decamp_client::Client;

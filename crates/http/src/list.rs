@@ -7,14 +7,17 @@ use std::fmt::{self, Display};
 use std::str::FromStr;
 
 use axum::http::{HeaderName, HeaderValue};
+use axum::response::Response;
 use decamp_filter::Filter;
 use decamp_model::Index;
 use percent_encoding::{AsciiSet, CONTROLS, percent_decode_str, utf8_percent_encode};
-use serde::{Serialize, Serializer};
+use serde::Serialize;
+use tokio::sync::mpsc;
 
 use crate::call::Call;
 use crate::error::{Error, Result};
 use crate::params::Params;
+use crate::rows::{Rows, Sent};
 
 const NEXT_TOKEN: HeaderName = HeaderName::from_static("x-nomad-nexttoken");
 /// What a header cannot carry, besides all that is not ASCII.
@@ -48,16 +51,17 @@ pub(crate) struct Lister {
     call: Call,
     filter: Option<Filter>,
     paging: Paging,
+    reply: mpsc::Sender<Response>,
 }
 
 impl Lister {
-    pub async fn new(call: &Call) -> Result<Self> {
+    pub async fn new(call: &Call, reply: mpsc::Sender<Response>) -> Result<Self> {
         let filter = match call.params.text("filter").map(str::to_owned) {
             // Compiling its patterns can take a while.
             Some(text) => Some(call.offload(move |_| Ok(text.parse()?)).await?),
             None => None,
         };
-        Ok(Self { call: call.clone(), filter, paging: Paging::of(&call.params)? })
+        Ok(Self { call: call.clone(), filter, paging: Paging::of(&call.params)?, reply })
     }
 
     pub fn params(&self) -> &Params {
@@ -87,7 +91,7 @@ impl Lister {
         rows: impl Iterator<Item = Row>,
         place: impl Fn(Row) -> P,
         view: impl Fn(Row) -> View,
-    ) -> Result {
+    ) -> Result<Sent> {
         self.page_of(self.matching(rows, &view)?, place, view)
     }
 
@@ -98,24 +102,14 @@ impl Lister {
         rows: Vec<Row>,
         place: impl Fn(Row) -> P,
         view: impl Fn(Row) -> View,
-    ) -> Result {
+    ) -> Result<Sent> {
         let mut rows = rows.into_iter().map(|row| (place(row), row)).collect();
         let next = self.paging.cut(&mut rows)?;
-        let mut response = self.call.json(&Views(rows.iter().map(|&(_, row)| view(row))))?;
-        if let Some(token) = next {
-            let token = HeaderValue::try_from(token).map_err(Error::internal)?;
-            response.headers_mut().insert(NEXT_TOKEN, token);
-        }
-        Ok(response)
-    }
-}
-
-/// Makes each view only while it is written.
-struct Views<I>(I);
-
-impl<I: Iterator<Item: Serialize> + Clone> Serialize for Views<I> {
-    fn serialize<S: Serializer>(&self, serializer: S) -> std::result::Result<S::Ok, S::Error> {
-        serializer.collect_seq(self.0.clone())
+        let next = next.map(HeaderValue::try_from).transpose().map_err(Error::internal)?;
+        let headers = next.into_iter().map(|token| (NEXT_TOKEN, token)).collect();
+        let mut list = Rows::new(&self.call, &self.reply, headers);
+        rows.iter().try_for_each(|&(_, row)| list.push(&view(row)))?;
+        list.finish()
     }
 }
 

@@ -11,11 +11,13 @@ use axum::response::{IntoResponse, Response};
 use decamp_model::Index;
 use decamp_server::Server;
 use decamp_state::{Key, State};
+use tokio::sync::mpsc;
 
 use crate::call::Call;
 use crate::error::{Error, Result};
 use crate::list::Lister;
 use crate::params::Params;
+use crate::rows::Sent;
 
 pub(crate) const INDEX: HeaderName = HeaderName::from_static("x-nomad-index");
 pub(crate) const KNOWN_LEADER: HeaderName = HeaderName::from_static("x-nomad-knownleader");
@@ -70,10 +72,18 @@ pub(crate) async fn list(
     server: &Server,
     call: &Call,
     keys: &[Key],
-    answer: impl FnOnce(&State, &Lister) -> Result + Send + 'static,
+    answer: impl FnOnce(&State, &Lister) -> Result<Sent> + Send + 'static,
 ) -> Result {
-    let lister = Lister::new(call).await?;
-    large_record(server, call, keys, move |state, _| answer(state, &lister)).await
+    let (sender, mut reply) = mpsc::channel(1);
+    let lister = Lister::new(call, sender).await?;
+    let (state, index) = newer_state(server, &call.params, keys).await?;
+    // A long list's reply begins before the work has ended.
+    let answer = tokio::select! {
+        biased;
+        Some(response) = reply.recv() => Ok(response),
+        Err(error) = call.offload(move |_| answer(&state, &lister)) => Err(error),
+    };
+    Ok(stamped(server, index, answer))
 }
 
 /// The state, as fresh as the request asks, without waiting for a change.

@@ -10,12 +10,14 @@
 mod error;
 mod locate;
 mod reader;
+mod writer;
 
 use serde::de::{Deserialize, DeserializeOwned};
 use serde_json::Value;
 
 pub use crate::error::Error;
 use crate::reader::Reader;
+pub use crate::writer::append;
 
 /// How deeply lists and objects may nest.
 pub const MAX_DEPTH: usize = 64;

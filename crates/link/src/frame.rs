@@ -85,14 +85,14 @@ fn within_limit(length: usize) -> io::Result<usize> {
 fn encode<T: Serialize>(message: &T) -> io::Result<Bytes> {
     let mut frame = Vec::with_capacity(128);
     frame.resize(PREFIX, 0);
-    rmp_serde::encode::write_named(&mut frame, message).map_err(io::Error::other)?;
+    decamp_pack::append(&mut frame, message).map_err(io::Error::other)?;
     let length = within_limit(frame.len() - PREFIX)? as u32;
     frame[..PREFIX].copy_from_slice(&length.to_be_bytes());
     Ok(frame.into())
 }
 
 fn decode<T: DeserializeOwned>(frame: &[u8]) -> io::Result<T> {
-    rmp_serde::from_slice(&frame[PREFIX..]).map_err(|error| {
+    decamp_pack::from_slice(&frame[PREFIX..]).map_err(|error| {
         io::Error::new(
             io::ErrorKind::InvalidData,
             format!("cannot decode the peer's message: {error}"),

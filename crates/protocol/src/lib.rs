@@ -7,15 +7,18 @@
 //! Both sides send state, not events, and send it all again on a new stream. So a lost message
 //! costs nothing, and whatever piles up behind a slow peer merges into one.
 
+mod parcel;
+
 use std::fmt;
 use std::ops::RangeInclusive;
-use std::sync::Arc;
 
 use decamp_model::{
     AllocId, AllocReport, Allocation, AssignedPort, ClusterId, DeploymentId, DrainSpec, Duration,
-    HeldVolume, Index, JobVersion, LiveHealth, Name, NodeId, NodeProfile, SpecId, VolumeUse,
+    HeldVolume, Index, LiveHealth, Name, NodeId, NodeProfile, SpecId, VolumeUse,
 };
 use serde::{Deserialize, Serialize};
+
+pub use self::parcel::Parcel;
 
 /// The versions of this protocol that this build speaks.
 pub const VERSIONS: RangeInclusive<u32> = 1..=1;
@@ -128,7 +131,7 @@ pub struct Orders {
     pub complete: bool,
     /// The versions that `allocs` name, except those that a live allocation already sent on this
     /// stream names too.
-    pub specs: Vec<Arc<JobVersion>>,
+    pub specs: Vec<Parcel>,
     pub allocs: Vec<Order>,
     /// Over for the servers: ended, or lost. Whatever still runs of these is stopped.
     pub ended: Vec<AllocId>,

@@ -237,7 +237,12 @@ impl<'a> Draft<'a> {
             let version = self.state.current(&self.step.job).map(|version| &**version);
             self.step.evals = self.ledger.close(findings, version, self.ids);
         }
-        Outcome { step: self.step, wake_at: self.wake_at, stuck: self.stuck }
+        Outcome {
+            step: self.step,
+            wake_at: self.wake_at,
+            stuck: self.stuck,
+            is_partial: self.unfinished,
+        }
     }
 
     fn queued_changes(&self) -> BTreeMap<Name, u32> {

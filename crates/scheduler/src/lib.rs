@@ -72,6 +72,8 @@ pub struct Outcome {
     pub wake_at: Option<Timestamp>,
     /// The evictions that found no room, each with a sentence that says what is lacking.
     pub stuck: BTreeMap<AllocId, String>,
+    /// Something was left for the next step.
+    pub is_partial: bool,
 }
 
 pub fn schedule(

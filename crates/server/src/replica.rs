@@ -15,6 +15,10 @@ use tokio::sync::watch;
 use crate::leader::Tenure;
 use crate::watch::{Watch, Watches};
 
+/// Reports and decisions up to this size take a millisecond or two, so readers wait for them. That
+/// saves copying every path to a changed record, whenever nobody holds the state.
+const IN_PLACE_BYTES: usize = 32 << 10;
+
 #[derive(Default)]
 pub(crate) struct Replica {
     state: Mutex<Arc<State>>,
@@ -38,32 +42,44 @@ impl Replica {
 
     fn publish(&self, state: State, changes: Changes) {
         let old = std::mem::replace(&mut *self.state.lock(), Arc::new(state));
+        self.announce(changes);
+        drop(old); // Outside the lock, and after the wake-ups: this may free a great deal.
+    }
+
+    fn announce(&self, changes: Changes) {
         self.watches.wake(&changes);
         if let Some(tenure) = self.tenure() {
             tenure.hear_of(changes);
         }
-        drop(old); // Outside the lock, and after the wake-ups: this may free a great deal.
     }
 }
 
 impl Machine for Replica {
-    fn apply(&self, term: u64, entry: &[u8]) -> io::Result<Bytes> {
-        let mut state = State::clone(&self.state());
-        let entry = Entry::decode(entry)?;
-        // Reading a whole snapshot must not keep heartbeats off this thread.
+    fn apply(&self, term: u64, bytes: &[u8]) -> io::Result<Bytes> {
+        let entry = Entry::decode(bytes)?;
         let is_slow = |it: &Command| matches!(it, Command::Restore(_, Restore::Finish));
-        let applied = match entry.commands.iter().any(is_slow) {
-            true => tokio::task::block_in_place(|| state.apply(term, entry)),
-            false => state.apply(term, entry),
+        let is_small = |it: &Command| matches!(it, Command::Report { .. } | Command::Decide { .. });
+        let results = if bytes.len() <= IN_PLACE_BYTES && entry.commands.iter().all(is_small) {
+            let applied = Arc::make_mut(&mut *self.state.lock()).apply(term, entry);
+            self.announce(applied.changes);
+            applied.results
+        } else {
+            let mut state = State::clone(&self.state());
+            // Reading a whole snapshot must not keep heartbeats off this thread.
+            let applied = match entry.commands.iter().any(is_slow) {
+                true => tokio::task::block_in_place(|| state.apply(term, entry)),
+                false => state.apply(term, entry),
+            };
+            if state.level() > FORMAT {
+                return Err(io::Error::other(format!(
+                    "the cluster is at state format {}, and this version supports {FORMAT}; upgrade it",
+                    state.level()
+                )));
+            }
+            self.publish(state, applied.changes);
+            applied.results
         };
-        if state.level() > FORMAT {
-            return Err(io::Error::other(format!(
-                "the cluster is at state format {}, and this version supports {FORMAT}; upgrade it",
-                state.level()
-            )));
-        }
-        self.publish(state, applied.changes);
-        rmp_serde::to_vec(&applied.results).map(Bytes::from).map_err(io::Error::other)
+        decamp_pack::to_vec(&results).map(Bytes::from).map_err(io::Error::other)
     }
 
     fn snapshot(&self) -> SnapshotWriter {

@@ -161,7 +161,7 @@ async fn commit(
     let commands = batches.iter().flat_map(|batch| &batch.commands);
     let entry = Entry::encode(format, at, &IdSource::random(), commands);
     match raft.propose(entry.map_err(|error| broken(&error))?.into()).await {
-        Ok(reply) => Ok(rmp_serde::from_slice(&reply).map_err(|error| broken(&error))?),
+        Ok(reply) => Ok(decamp_pack::from_slice(&reply).map_err(|error| broken(&error))?),
         Err(ProposeError::NotLeader) => Err(WriteError::NotLeader),
         Err(ProposeError::Unknown) => Err(Unavailable::Unconfirmed.into()),
         Err(error) => Err(broken(&error).into()),

@@ -325,7 +325,7 @@ impl World {
         for id in take(&mut session.stale_orders) {
             match state.alloc(id) {
                 Some(alloc) if alloc.is_live() => {
-                    orders.specs.extend(state.spec(alloc.spec).cloned());
+                    orders.specs.extend(state.spec(alloc.spec).cloned().map(Into::into));
                     orders.allocs.push((&**alloc).into());
                 }
                 Some(alloc) => {

@@ -118,6 +118,8 @@ pub struct Step {
     pub evals: Vec<Evaluation>,
     /// The groups whose number of allocations without a node has changed.
     pub queued: BTreeMap<Name, u32>,
+    /// It leaves nothing to decide until the nodes report, so it is no news to the deciders.
+    pub is_final: bool,
 }
 
 impl Step {

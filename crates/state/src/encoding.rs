@@ -10,25 +10,26 @@ use serde::de::DeserializeOwned;
 
 use crate::FORMAT;
 
-/// Twice what a request may nest. The decoder's own limit is deep enough to overflow a stack.
-const MAX_DEPTH: usize = 128;
 const PREFIX: usize = size_of::<u32>();
 
 pub(crate) fn begin(format: u32) -> io::Result<Vec<u8>> {
-    rmp_serde::to_vec(&format).map_err(io::Error::other)
+    decamp_pack::to_vec(&format).map_err(io::Error::other)
 }
 
 pub(crate) fn write_item(to: &mut Vec<u8>, item: &impl Serialize) -> io::Result<()> {
     let start = to.len();
     to.extend([0; PREFIX]);
-    rmp_serde::encode::write_named(to, item).map_err(io::Error::other)?;
+    decamp_pack::append(to, item).map_err(io::Error::other)?;
     let length = u32::try_from(to.len() - start - PREFIX).map_err(io::Error::other)?;
     to[start..start + PREFIX].copy_from_slice(&length.to_be_bytes());
     Ok(())
 }
 
 pub(crate) fn read_format(from: &mut dyn Read) -> io::Result<()> {
-    match rmp_serde::from_read::<_, u32>(from).map_err(invalid)? {
+    // MessagePack writes a number below 128 as that byte.
+    let mut format = [0];
+    from.read_exact(&mut format).map_err(invalid)?;
+    match u32::from(format[0]) {
         1..=FORMAT => Ok(()),
         other => Err(invalid(format!(
             "the cluster's state is in format {other}, and this version of Decamp reads formats \
@@ -53,9 +54,7 @@ pub(crate) fn read_item<T: DeserializeOwned>(
     if from.take(length.into()).read_to_end(buffer)? < length as usize {
         return Err(cut_short());
     }
-    let mut decoder = rmp_serde::Deserializer::from_read_ref(buffer.as_slice());
-    decoder.set_max_depth(MAX_DEPTH);
-    T::deserialize(&mut decoder).map_err(invalid)
+    Ok(decamp_pack::from_slice(buffer)?)
 }
 
 fn invalid(cause: impl Into<Box<dyn std::error::Error + Send + Sync>>) -> io::Error {

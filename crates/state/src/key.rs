@@ -24,6 +24,8 @@ pub enum Key {
     Job(JobKey),
     JobSummary(JobKey),
     JobAllocs(JobKey),
+    /// Those parts of the job's allocations and evaluations that a decision can rest on.
+    Standing(JobKey),
     JobEvals(JobKey),
     JobDeployments(JobKey),
     Allocs,
@@ -58,6 +60,7 @@ impl Key {
             | Self::Alloc(_)
             | Self::NodeAllocs(_)
             | Self::JobAllocs(_)
+            | Self::Standing(_)
             | Self::Order(..) => Self::Allocs,
             Self::Evals | Self::Eval(_) | Self::JobEvals(_) => Self::Evals,
             Self::Deployments | Self::Deployment(_) | Self::JobDeployments(_) => Self::Deployments,

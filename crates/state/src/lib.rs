@@ -16,6 +16,7 @@ mod maintenance;
 mod read;
 mod refusal;
 mod snapshot;
+mod standing;
 mod storage;
 mod txn;
 

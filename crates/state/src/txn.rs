@@ -11,7 +11,7 @@ use decamp_model::{
     SpecId, Timestamp, Volume, VolumeKey,
 };
 
-use crate::{Changes, Key, Receipt, State};
+use crate::{Changes, Key, Receipt, State, standing};
 
 /// One command's work. It cannot be rolled back: a command checks first, and only then writes.
 pub(crate) struct Txn<'a> {
@@ -34,6 +34,10 @@ impl<'a> Txn<'a> {
 
     pub fn touch(&mut self, key: Key) {
         self.touched.insert(key);
+    }
+
+    pub fn untouch(&mut self, key: &Key) {
+        self.touched.remove(key);
     }
 
     pub fn put_node(&mut self, mut node: Node) {
@@ -168,6 +172,9 @@ impl<'a> Txn<'a> {
             Key::NodeAllocs(node),
             Key::JobAllocs(job.clone()),
         ]);
+        if standing::has_changed(change) {
+            self.touch(Key::Standing(job.clone()));
+        }
         let [was_live, is_live] = change.map(|alloc| alloc.is_some_and(Allocation::is_live));
         if was_live != is_live {
             self.state.index_stranded(node);
@@ -225,6 +232,7 @@ impl<'a> Txn<'a> {
         self.state.indexes.eval([old.as_deref(), new.as_deref()]);
         if let Some(Evaluation { job, .. }) = new.or(old).as_deref() {
             self.touched.extend([Key::Evals, Key::Eval(id), Key::JobEvals(job.clone())]);
+            self.touch(Key::Standing(job.clone()));
         }
     }
 
@@ -266,6 +274,9 @@ impl<'a> Txn<'a> {
             };
         }
         self.state.head.index = self.index;
+        if changes.len() < self.touched.len() {
+            std::mem::swap(changes, &mut self.touched);
+        }
         changes.extend(self.touched);
         self.receipt
     }
@@ -319,7 +330,7 @@ impl State {
         Some(match key {
             Key::NodeAllocs(node) => self.allocs_on(*node).next().is_some(),
             Key::JobSummary(job) => self.job(job).is_some(),
-            Key::JobAllocs(job) => self.allocs_of(job).next().is_some(),
+            Key::JobAllocs(job) => self.alloc_count(job) > 0,
             Key::JobEvals(job) => self.evals_of(job).next().is_some(),
             Key::JobDeployments(job) => self.deployments_of(job).next().is_some(),
             Key::Service { namespace, name } => self.service(namespace, name).next().is_some(),

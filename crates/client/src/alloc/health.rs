@@ -239,7 +239,7 @@ mod tests {
         }
 
         fn restart_agent(&mut self) {
-            self.0 = rmp_serde::from_slice(&rmp_serde::to_vec_named(&self.0).unwrap()).unwrap();
+            self.0 = decamp_pack::from_slice(&decamp_pack::to_vec(&self.0).unwrap()).unwrap();
         }
 
         #[track_caller]

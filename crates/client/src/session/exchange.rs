@@ -219,7 +219,8 @@ impl Session {
         if !complete && !exchange.has_complete_orders {
             return Err(Parting::Misbehaved("did not begin with complete orders"));
         }
-        let shared = specs.into_iter().map(|spec| (spec.id, self.node.store.share_spec(spec)));
+        let shared =
+            specs.iter().map(|spec| (spec.id, self.node.store.share_spec(Arc::clone(spec))));
         exchange.versions.extend(shared);
 
         let mut table = self.node.table.lock();

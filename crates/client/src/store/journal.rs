@@ -50,9 +50,12 @@ impl Journal {
         }
         match newest {
             None => Ok(None),
-            Some((FORMAT, payload)) => rmp_serde::from_slice(payload).map(Some).map_err(|error| {
-                Error::Unreadable { path: self.0.clone(), cause: error.to_string() }
-            }),
+            Some((FORMAT, payload)) => {
+                decamp_pack::from_slice(payload).map(Some).map_err(|error| Error::Unreadable {
+                    path: self.0.clone(),
+                    cause: error.to_string(),
+                })
+            }
             Some((format, _)) => Err(Error::NewerFormat { path: self.0.clone(), format }),
         }
     }
@@ -98,7 +101,7 @@ fn private() -> OpenOptions {
 
 fn encode(value: &impl Serialize) -> io::Result<Vec<u8>> {
     let mut body = FORMAT.to_be_bytes().to_vec();
-    rmp_serde::encode::write_named(&mut body, value).map_err(io::Error::other)?;
+    decamp_pack::append(&mut body, value).map_err(io::Error::other)?;
     let length = u32::try_from(body.len()).map_err(io::Error::other)?;
     Ok([&length.to_be_bytes()[..], &crc32fast::hash(&body).to_be_bytes(), &body].concat())
 }

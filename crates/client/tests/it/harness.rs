@@ -123,7 +123,7 @@ pub fn orders(version: &Arc<JobVersion>, ids: &[AllocId], intent: Intent) -> Ord
     Orders {
         stamp: Stamp { epoch: 0, index: 7 },
         complete: true,
-        specs: vec![version.clone()],
+        specs: vec![version.clone().into()],
         allocs: ids.iter().map(order).collect(),
         ended: Vec::new(),
         kept: Vec::new(),

@@ -28,6 +28,8 @@ pub(super) struct Budget<'a> {
     pub migrate: MigrateStrategy,
     /// The holder of each slot, or its last one.
     pub members: Vec<&'a Allocation>,
+    /// Those of them that do not serve.
+    pub ailing: Vec<&'a Allocation>,
     /// The spare of each member that has one. It may have failed, and await its own replacement.
     pub spares: BTreeMap<AllocId, &'a Allocation>,
     /// Those that leave in this plan.
@@ -56,7 +58,7 @@ impl<'a> Budget<'a> {
         group: &Group,
         now: Timestamp,
     ) -> Self {
-        let members = holders(state, job, group);
+        let (members, spares) = holders(state, job, group);
         let mut budget = Self {
             state,
             health,
@@ -64,7 +66,8 @@ impl<'a> Budget<'a> {
             count: strength(state, job, group, &members),
             migrate: group.migrate.clone().unwrap_or_default(),
             members,
-            spares: spares(state, job, group),
+            ailing: Vec::new(),
+            spares: BTreeMap::new(),
             spent: Vec::new(),
             serving: 0,
             judged: 0,
@@ -72,18 +75,17 @@ impl<'a> Budget<'a> {
             pairs: 0,
         };
 
-        for alloc in
-            budget.members.iter().filter(|alloc| alloc.is_wanted() && !state.is_stranded(alloc))
-        {
-            budget.serving += u32::from(health.is_serving(alloc));
-            budget.judged += u32::from(budget.is_judged(alloc));
-            budget.in_flight += u32::from(budget.has_turn(alloc));
+        for &alloc in &budget.members {
+            let is_serving = health.is_serving(alloc);
+            budget.ailing.extend((!is_serving).then_some(alloc));
+            // The scheduler is about to stop the spare of any other.
+            if alloc.is_wanted() && !state.is_stranded(alloc) {
+                budget.spares.extend(spares.get(&alloc.id).map(|&spare| (alloc.id, spare)));
+                budget.serving += u32::from(is_serving);
+                budget.judged += u32::from(is_serving || alloc.verdict.is_some());
+                budget.in_flight += u32::from(budget.has_turn(alloc));
+            }
         }
-        // The scheduler is about to stop any other.
-        let holds_a_slot = |old: &Allocation| old.is_wanted() && !state.is_stranded(old);
-        let members = budget.members.iter().filter(|old| holds_a_slot(old));
-        budget.spares =
-            members.filter_map(|old| Some((old.id, *budget.spares.get(&old.id)?))).collect();
         budget.pairs = budget.spares.len() as u32;
         budget
     }
@@ -242,27 +244,31 @@ fn strength(state: &State, job: &JobKey, group: &Group, members: &[&Allocation])
     if is_halted { members.iter().filter(is_filled).count() as u32 } else { group.count }
 }
 
-fn spares<'a>(state: &'a State, job: &JobKey, group: &Group) -> BTreeMap<AllocId, &'a Allocation> {
-    let standing = state
-        .allocs_of(job)
-        .filter(|it| it.spare_for.is_some() && it.stop.is_none() && it.group == group.name);
-    standing.filter_map(|spare| Some((spare.spare_for?, &**spare))).collect()
-}
-
-/// Leaves out those that the scheduler is about to stop anyway, as they cannot be counted on.
-fn holders<'a>(state: &'a State, job: &JobKey, group: &Group) -> Vec<&'a Allocation> {
+/// The holder of each slot, and the spares by the allocation that each stands beside. Leaves out
+/// those that the scheduler is about to stop anyway, as they cannot be counted on.
+fn holders<'a>(
+    state: &'a State,
+    job: &JobKey,
+    group: &Group,
+) -> (Vec<&'a Allocation>, BTreeMap<AllocId, &'a Allocation>) {
     let trial = state.latest_deployment(job).filter(|it| it.is_active()).map(|it| it.id);
     let has_slot = |alloc: &Allocation| match alloc.canary {
         true => trial.is_some() && alloc.deployment == trial,
         false => alloc.slot < group.count,
     };
     let created = state.job(job).map_or(0, |job| job.create_index);
-    let own = state.allocs_of(job).filter(|it| it.group == group.name && created <= it.spec.0);
+    let (mut holders, mut spares) = (Vec::with_capacity(state.alloc_count(job)), BTreeMap::new());
+    for alloc in state.allocs_of(job).filter(|it| it.group == group.name && created <= it.spec.0) {
+        match alloc.spare_for {
+            Some(old) => spares.extend(alloc.stop.is_none().then_some((old, &**alloc))),
+            None if alloc.next.is_none() && has_slot(alloc) => holders.push(&**alloc),
+            None => {}
+        }
+    }
 
     let rank = |alloc: &Allocation| (alloc.is_wanted(), alloc.spec, alloc.create_index);
     let slot = |alloc: &Allocation| (alloc.canary, alloc.slot);
-    let last = own.filter(|alloc| alloc.next.or(alloc.spare_for).is_none() && has_slot(alloc));
-    let mut holders: Vec<&Allocation> = last.map(|alloc| &**alloc).collect();
+
     holders.sort_by_cached_key(|alloc| slot(alloc));
     holders.dedup_by(|rival, holder| {
         let is_same = slot(rival) == slot(holder);
@@ -271,5 +277,5 @@ fn holders<'a>(state: &'a State, job: &JobKey, group: &Group) -> Vec<&'a Allocat
         }
         is_same
     });
-    holders
+    (holders, spares)
 }

@@ -45,7 +45,8 @@ impl Budget<'_> {
             let detail = "migrate.max_parallel is 0, so only the deadline moves it";
             return (ReplacementHealth, detail.to_owned());
         }
-        let staying = self.members.iter().filter(|alloc| !self.spent.contains(&alloc.id));
+        let suspects = if need == Need::Turn { &self.members } else { &self.ailing };
+        let staying = suspects.iter().filter(|alloc| !self.spent.contains(&alloc.id));
         let spare_of =
             |alloc: &Allocation| self.spares.get(&alloc.id).filter(|_| alloc.is_wanted());
         let in_the_way = staying.filter_map(|alloc| match need {

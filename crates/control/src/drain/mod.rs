@@ -20,8 +20,8 @@ use std::sync::Arc;
 
 use decamp_model::job::{Group, JobKind};
 use decamp_model::{Allocation, Drain, JobKey, Name, Strategy, Timestamp, WaitingOn};
-use decamp_scheduler::{Eviction, Evictions};
-use decamp_state::State;
+use decamp_scheduler::{Eviction, Evictions, Outcome};
+use decamp_state::{Placement, State};
 
 use self::budget::Budget;
 pub(crate) use self::finish::review;
@@ -106,6 +106,26 @@ pub fn plan(state: &State, health: &HealthTable, key: &JobKey, now: Timestamp) -
 }
 
 impl Plan {
+    /// Whether the step is just this plan's moves, all of them, and plain ones. Then the next thing
+    /// to happen is their replacements' verdicts.
+    pub(crate) fn is_spent_by(&self, outcome: &Outcome) -> bool {
+        let (step, evictions) = (&outcome.step, &self.evictions.now);
+        let is_plain = |new: &Placement| {
+            let eviction = new.previous.and_then(|old| evictions.get(&old));
+            eviction == Some(&Eviction::IfRoom)
+                && new.deployment.is_none()
+                && new.volumes.is_empty()
+        };
+        !evictions.is_empty()
+            && [step.stops.len(), step.placements.len()] == [evictions.len(); 2]
+            && step.size() == 2 * evictions.len() + step.evals.len()
+            && !outcome.is_partial
+            && step.placements.iter().all(is_plain)
+            && step.deployments.is_empty()
+            && step.evals.iter().all(|eval| !eval.is_open())
+            && self.holds.iter().all(|hold| hold.waiting_on == WaitingOn::ReplacementHealth)
+    }
+
     fn move_services(
         &mut self,
         mut budget: Budget<'_>,

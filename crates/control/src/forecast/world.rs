@@ -44,7 +44,7 @@ impl World {
     pub fn new(state: State, health: HealthTable, now: Timestamp, pace: Pace) -> Self {
         let now = now.max(state.time());
         let drains = state.draining_nodes().map(Key::Node);
-        let ongoing = drains.chain(state.rebalancing_jobs().cloned().map(Key::JobAllocs)).collect();
+        let ongoing = drains.chain(state.rebalancing_jobs().cloned().map(Key::Standing)).collect();
         let mut world = Self {
             // A world made from the state of another must not draw the same ids.
             ids: IdSource::seeded(state.index().rotate_left(32) ^ now.as_nanos().cast_unsigned()),
@@ -132,7 +132,9 @@ impl World {
         }
         self.commit(reports);
         // A change of live health alone changes nothing in the state.
-        let news = played.into_iter().flat_map(|(id, job)| [Key::Alloc(id), Key::JobAllocs(job)]);
+        let news = played.into_iter().flat_map(|(id, job)| {
+            [Key::Alloc(id), Key::JobAllocs(job.clone()), Key::Standing(job)]
+        });
         self.notice(news.collect());
         true
     }

@@ -11,6 +11,7 @@ use crate::call::Call;
 use crate::error::{Error, Result};
 use crate::list::Lister;
 use crate::query;
+use crate::rows::Sent;
 
 pub(crate) async fn list(server: &Server, call: &Call) -> Result {
     query::list(server, call, &[Key::Allocs], |state, list| {
@@ -40,7 +41,7 @@ pub(super) fn page<'a>(
     state: &'a State,
     list: &Lister,
     allocs: &mut dyn Iterator<Item = &'a Arc<Allocation>>,
-) -> Result {
+) -> Result<Sent> {
     let extras = wire::alloc::Extras {
         resources: list.params().flag("resources")?,
         task_states: list.params().flag_or("task_states", true)?,

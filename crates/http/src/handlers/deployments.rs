@@ -12,6 +12,7 @@ use crate::call::Call;
 use crate::error::{Error, Result};
 use crate::list::Lister;
 use crate::query;
+use crate::rows::Sent;
 
 pub(crate) async fn list(server: &Server, call: &Call) -> Result {
     query::list(server, call, &[Key::Deployments], |state, list| {
@@ -74,7 +75,7 @@ pub(super) fn page<'a>(
     state: &'a State,
     list: &Lister,
     deployments: &mut dyn Iterator<Item = &'a Arc<Deployment>>,
-) -> Result {
+) -> Result<Sent> {
     let place = list.by_age();
     list.page(
         deployments,

@@ -12,6 +12,7 @@ use crate::call::Call;
 use crate::error::{Error, Result};
 use crate::list::Lister;
 use crate::query;
+use crate::rows::Sent;
 
 pub(crate) async fn list(server: &Server, call: &Call) -> Result {
     query::list(server, call, &[Key::Evals], |state, list| {
@@ -47,7 +48,10 @@ pub(crate) async fn allocations(server: &Server, call: &Call) -> Result {
     .await
 }
 
-pub(super) fn page(list: &Lister, evals: &mut dyn Iterator<Item = &Arc<Evaluation>>) -> Result {
+pub(super) fn page(
+    list: &Lister,
+    evals: &mut dyn Iterator<Item = &Arc<Evaluation>>,
+) -> Result<Sent> {
     let place = list.by_age();
     list.page(evals, |eval| place(eval.create_index, eval.id), |eval| wire::eval::full(eval))
 }

@@ -12,6 +12,7 @@ use crate::call::Call;
 use crate::error::{Error, Result};
 use crate::list::Lister;
 use crate::query;
+use crate::rows::Sent;
 
 type Instance<'a> = (&'a Arc<Allocation>, &'a ServiceInstance);
 
@@ -79,7 +80,7 @@ fn page<'a>(
     state: &'a State,
     list: &Lister,
     all: &mut dyn Iterator<Item = Instance<'a>>,
-) -> Result {
+) -> Result<Sent> {
     list.page(
         all,
         |(alloc, instance)| service::id(alloc, instance),

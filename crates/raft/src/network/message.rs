@@ -38,13 +38,13 @@ pub(super) type Answer<T> = Result<T, String>;
 
 pub(super) fn encode(message: &impl Serialize) -> io::Result<Bytes> {
     let mut frame = vec![VERSION];
-    rmp_serde::encode::write_named(&mut frame, message).map_err(io::Error::other)?;
+    decamp_pack::append(&mut frame, message).map_err(io::Error::other)?;
     Ok(frame.into())
 }
 
 pub(super) fn decode<T: DeserializeOwned>(frame: &[u8]) -> io::Result<T> {
     let cause = match frame {
-        [VERSION, message @ ..] => match rmp_serde::from_slice(message) {
+        [VERSION, message @ ..] => match decamp_pack::from_slice(message) {
             Ok(message) => return Ok(message),
             Err(error) => format!("cannot decode a Raft message: {error}"),
         },

@@ -58,7 +58,7 @@ pub(super) fn put_frame(
 
 pub(super) fn put_value(out: &mut Vec<u8>, value: &impl Serialize) -> Result<(), Error> {
     put_frame(out, |out| {
-        rmp_serde::encode::write_named(out, value)
+        decamp_pack::append(out, value)
             .map_err(|cause| Error::Stopped(format!("cannot encode a record: {cause}")))
     })
 }
@@ -109,7 +109,7 @@ pub(super) fn bad_frame(path: &Path, offset: u64) -> Error {
 }
 
 pub(super) fn decode<T: DeserializeOwned>(path: &Path, body: &[u8]) -> Result<T, Error> {
-    rmp_serde::from_slice(body)
+    decamp_pack::from_slice(body)
         .map_err(|cause| Error::damaged(path, format!("cannot decode a record: {cause}")))
 }
 

@@ -33,11 +33,13 @@ impl Machine for List {
 
     fn snapshot(&self) -> SnapshotWriter {
         let entries = self.entries();
-        Box::new(move |out| rmp_serde::encode::write(out, &entries).map_err(io::Error::other))
+        Box::new(move |out| out.write_all(&decamp_pack::to_vec(&entries)?))
     }
 
     fn restore(&self, from: &mut dyn Read) -> io::Result<()> {
-        *self.entries.lock() = rmp_serde::from_read(from).map_err(io::Error::other)?;
+        let mut bytes = Vec::new();
+        from.read_to_end(&mut bytes)?;
+        *self.entries.lock() = decamp_pack::from_slice(&bytes)?;
         *self.restores.lock() += 1;
         Ok(())
     }

@@ -36,7 +36,9 @@ use crate::draft::{Draft, Newcomer};
 use crate::evals::Cause;
 
 /// Among nodes that a job prefers alike, the best fit of this many is nearly the best of all.
-const CANDIDATES: usize = 16;
+const CANDIDATES: usize = 8;
+/// In a cluster of no more nodes than this, all are scored.
+const FEW_NODES: usize = 16;
 
 /// The weights of the parts of a score, each of which lies between -1 and 1. What the job asks
 /// for outweighs keeping a group apart, and that outweighs bin packing.
@@ -128,7 +130,7 @@ impl<'a> Placer<'a> {
         }
         let start = NodeId::from_u128(u128::from(self.hash(newcomer)) << 64);
         // A plugin may be owed to a node that takes no work, and that no survey has.
-        if draft.state.node_count() > CANDIDATES
+        if draft.state.node_count() > FEW_NODES
             && !serves_plugin(self.group)
             && let Some(site) = self.sample(draft, newcomer, start)
         {
@@ -145,7 +147,7 @@ impl<'a> Placer<'a> {
         let ring = ring.filter(|node| stage_of(state, node) != Some(VisitStage::Done));
         let ring = home.into_iter().chain(ring);
         let has_preferences = self.requirements.has_affinities() || self.neighbours.spreads();
-        let most = if has_preferences { usize::MAX } else { CANDIDATES };
+        let most = if has_preferences { usize::MAX } else { FEW_NODES };
         self.choose(draft, newcomer, &mut tally, |_, consider| {
             let done: Vec<_> = done.filter_map(|node| consider(node)).take(most).collect();
             ring.filter_map(|node| consider(node)).take(most).chain(done).collect()
@@ -161,7 +163,7 @@ impl<'a> Placer<'a> {
         newcomer: &Newcomer<'_>,
         start: NodeId,
     ) -> Option<Site> {
-        let (state, hash) = (draft.state, self.hash(newcomer));
+        let (state, hash, footprint) = (draft.state, self.hash(newcomer), self.footprint);
         let mut surveys = self.surveys.take().unwrap_or_else(|| {
             let (requirements, neighbours) = (&self.requirements, &self.neighbours);
             let terms = Terms { state, requirements, neighbours, start };
@@ -172,6 +174,13 @@ impl<'a> Placer<'a> {
         let site = self.choose(draft, newcomer, &mut Tally::default(), |neighbours, consider| {
             let own = home.into_iter().chain(former).filter_map(|id| state.node(id));
             let mut found: Vec<_> = own.filter_map(|node| consider(node)).collect();
+            // Most nodes of a busy cluster are full, which is the quickest thing to tell.
+            let consider = &mut |node| {
+                Room::on(node, draft, newcomer.previous)
+                    .lack(footprint)
+                    .is_none()
+                    .then(|| consider(node))?
+            };
             for survey in &mut surveys {
                 found.extend(survey.candidates(neighbours, hash, consider));
             }

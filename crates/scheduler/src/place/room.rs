@@ -52,6 +52,15 @@ impl<'a> Room<'a> {
         f64::midpoint(share(used.cpu_mhz, all.cpu_mhz), share(used.memory_mb, all.memory_mb))
     }
 
+    pub fn lack(&self, footprint: Footprint) -> Option<Lack<'static>> {
+        match footprint - self.free() {
+            Footprint { cpu_mhz: 1.., .. } => Some(Lack::Cpu),
+            Footprint { memory_mb: 1.., .. } => Some(Lack::Memory),
+            Footprint { disk_mb: 1.., .. } => Some(Lack::Disk),
+            _ => None,
+        }
+    }
+
     /// The ports that the allocation gets, if it fits. `hash` picks among the dynamic ones.
     pub fn reserve<'g>(
         &self,
@@ -59,12 +68,7 @@ impl<'a> Room<'a> {
         group: &'g Group,
         hash: u64,
     ) -> Result<Vec<AssignedPort>, Lack<'g>> {
-        match footprint - self.free() {
-            Footprint { cpu_mhz: 1.., .. } => return Err(Lack::Cpu),
-            Footprint { memory_mb: 1.., .. } => return Err(Lack::Memory),
-            Footprint { disk_mb: 1.., .. } => return Err(Lack::Disk),
-            _ => {}
-        }
+        self.lack(footprint).map_or(Ok(()), Err)?;
         let mut assigned = Vec::new();
         for port in group.networks.iter().flat_map(|network| &network.reserved_ports) {
             if !port.ignore_collision && !self.is_free(port.value) {

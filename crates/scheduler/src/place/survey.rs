@@ -17,7 +17,7 @@ use super::{AFFINITY, APART, CANDIDATES, Candidate, Consider, PACKING, Requireme
 
 /// A job with no preferences tries this many nodes before it looks at the classes, as there can be
 /// as many of those as there are nodes.
-const FIRST_TRIED: usize = 4 * CANDIDATES;
+const FIRST_TRIED: usize = 8 * CANDIDATES;
 
 /// Nodes in the order of the ring: by id, from a starting point and round to it again.
 type Ring<'a> = Box<dyn Iterator<Item = &'a Node> + 'a>;

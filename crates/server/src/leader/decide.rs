@@ -19,7 +19,7 @@ impl Tenure {
         let (mut agenda, mut ids) = (Agenda::default(), IdSource::random());
         loop {
             // In this order, so that the state includes every change that the agenda is told of.
-            let news = self.inbox.take();
+            let news = self.inbox.take(&shared.replica.state());
             let state = shared.replica.state();
             let now = shared.now(&state);
             agenda.note(&state, news.changes);

@@ -20,6 +20,7 @@ use tokio_util::sync::CancellationToken;
 use self::claims::Stirred;
 use self::inbox::Inbox;
 use self::nodes::Nodes;
+use self::orders::Parcels;
 use crate::{Shared, WriteError};
 
 /// One unbroken spell of leadership.
@@ -27,6 +28,7 @@ pub(crate) struct Tenure {
     pub term: u64,
     pub inbox: Inbox,
     pub nodes: Nodes,
+    parcels: Parcels,
     stirred: Stirred,
     over: CancellationToken,
 }
@@ -59,6 +61,7 @@ async fn lead(shared: &Shared, term: u64) -> Result<(), WriteError> {
         term,
         inbox: Inbox::default(),
         nodes: Nodes::new(shared.settings.heartbeats, &shared.replica.state()),
+        parcels: Parcels::default(),
         stirred: Stirred::default(),
         over: CancellationToken::new(),
     });

@@ -3,7 +3,7 @@
 //! Listening, writing to the log and sending run side by side, so that a heartbeat never waits for
 //! a commit, nor an order for either.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io;
 use std::sync::Arc;
 use std::time::Duration;
@@ -163,7 +163,8 @@ impl Session<'_> {
         sender: &mut Sender<ToNode>,
         mut outgoing: mpsc::Receiver<ToNode>,
     ) -> Result<(), Ended> {
-        let (mut book, first) = OrderBook::open(self.node, &self.shared.replica.state());
+        let (mut book, first) =
+            OrderBook::open(self.node, &self.tenure.parcels, &self.shared.replica.state());
         sender.send(&ToNode::Orders(first)).await?;
         loop {
             let message = tokio::select! {
@@ -253,6 +254,12 @@ impl Session<'_> {
                 _ => (alloc, health),
             });
             inbox.set_health(node, doubted);
+            let serving: BTreeSet<_> =
+                health.iter().filter(|it| it.1 == LiveHealth::Serving).map(|it| it.0).collect();
+            let judged = reports.iter().filter_map(|report| Some((report.id, report.verdict?)));
+            if !self.peer.replaced.is_cancelled() {
+                inbox.promise_serving(node, judged.filter(|(id, _)| serving.contains(id)));
+            }
             self.shared.writer.write(&Command::Report { node, reports }).await?;
         }
         if !self.peer.replaced.is_cancelled() {

@@ -51,6 +51,9 @@ impl Txn<'_> {
         }
         // A step that is committed twice, or after one that did not see it, finds this changed.
         self.raise_epoch(&job);
+        if step.is_final {
+            self.untouch(&Key::Standing(job));
+        }
         Ok(())
     }
 }

@@ -332,6 +332,7 @@ impl Dice<'_> {
             placements: self.some(Self::placement),
             discards: self.some(Self::alloc),
             ends_rebalance: self.flag(),
+            is_final: self.flag(),
             evals: evals.into_iter().flatten().collect(),
             queued: self.some(|d| (d.group(), d.count())),
         }
