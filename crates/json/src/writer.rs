@@ -3,6 +3,9 @@
 //! Most of a reply is names, ids and numbers. So a string is tested as a whole, and only one that
 //! needs an escape is left to serde_json.
 
+use std::fmt::Display;
+use std::io::Write;
+
 use serde::ser::{self, Error as _, Impossible, Serialize};
 use serde_json::{Error, Result};
 
@@ -34,11 +37,23 @@ impl<'a> Writer<'a> {
     }
 }
 
-#[inline]
+/// Tests eight bytes at a time. The last eight overlap those before.
+fn needs_escape(bytes: &[u8]) -> bool {
+    const ONES: u64 = u64::MAX / 0xff;
+    let below = |word: u64, byte: u8| word.wrapping_sub(ONES * u64::from(byte)) & !word;
+    let equal = |word: u64, byte: u8| below(word ^ (ONES * u64::from(byte)), 1);
+    let has_any = |word: &[u8; 8]| {
+        let word = u64::from_ne_bytes(*word);
+        (below(word, b' ') | equal(word, b'"') | equal(word, b'\\')) & (ONES << 7) != 0
+    };
+    match bytes.last_chunk() {
+        Some(last) => has_any(last) || bytes.as_chunks().0.iter().any(has_any),
+        None => bytes.iter().any(|byte| matches!(byte, ..b' ' | b'"' | b'\\')),
+    }
+}
+
 fn string(text: &mut Vec<u8>, value: &str) -> Result<()> {
-    // With no early exit, this tests many bytes at a time.
-    if value.bytes().fold(false, |any, byte| any | (byte < b' ') | (byte == b'"') | (byte == b'\\'))
-    {
+    if needs_escape(value.as_bytes()) {
         return serde_json::to_writer(text, value);
     }
     text.reserve(value.len() + 2);
@@ -77,6 +92,16 @@ impl<'a> ser::Serializer for Writer<'a> {
     #[inline]
     fn serialize_str(self, value: &str) -> Result<()> {
         string(self.0, value)
+    }
+
+    fn collect_str<T: Display + ?Sized>(self, value: &T) -> Result<()> {
+        let start = self.0.len();
+        write!(self.0, "\"{value}").map_err(Error::io)?;
+        if needs_escape(&self.0[start + 1..]) {
+            self.0.truncate(start);
+            return string(self.0, &value.to_string());
+        }
+        self.raw("\"")
     }
 
     fn serialize_none(self) -> Result<()> {
@@ -175,6 +200,16 @@ impl Items<'_> {
         Ok(())
     }
 
+    /// A field's name is written in the source, and needs no escape.
+    #[inline]
+    fn name(&mut self, name: &'static str) {
+        debug_assert!(!needs_escape(name.as_bytes()));
+        self.text.reserve(name.len() + 3);
+        self.text.push(b'"');
+        self.text.extend_from_slice(name.as_bytes());
+        self.text.extend_from_slice(b"\":");
+    }
+
     fn close(self) -> Result<()> {
         self.text.pop_if(|last| *last == b',');
         Writer(self.text).raw(self.closing)
@@ -198,7 +233,7 @@ macro_rules! items {
 
             $(#[inline]
             fn $method<T: Serialize + ?Sized>(&mut self, $($name: &'static str,)? value: &T) -> Result<()> {
-                $(self.key($name)?;)?
+                $(self.name($name);)?
                 self.$write(value)
             })*
 
@@ -233,13 +268,17 @@ mod tests {
 
     #[test]
     fn it_writes_what_serde_json_writes() {
-        let texts =
-            Vec::from_iter(('\0'..='\u{100}').map(|odd| format!("a long text, then {odd}")));
+        let around = |odd| {
+            (0..40)
+                .map(move |at| format!("{}{odd}{}", " ".repeat(at % 20), "#".repeat(at / 20 * 9)))
+        };
+        let texts = Vec::from_iter(('\0'..='\u{100}').flat_map(around));
         let by_number = BTreeMap::from([(-1, (',', ())), (2, ('"', ()))]);
         let value = (
             json!({"": {}, "a\"b": [[], [null], {"x": ","}], "n": [u64::MAX, -1, 0.5, true]}),
             [Shape::Unit, Shape::Wrapped(Some(f64::NAN)), Shape::Record { by_number, empty: [] }],
             texts,
+            [format_args!("{}", 1.5), format_args!("{:?}", "quoted")],
         );
         let mut text = Vec::new();
         super::append(&mut text, &value).unwrap();

@@ -2,6 +2,7 @@
 //! judges their health as a real client does.
 
 use std::collections::BTreeMap;
+use std::ops::Deref;
 use std::sync::Arc;
 
 use decamp_model::job::JobKind;
@@ -92,7 +93,8 @@ impl Client {
             !is_over || orders.kept.contains(&id)
         });
         for order in orders.allocs {
-            let version = orders.specs.iter().find(|version| version.id == order.spec);
+            let version =
+                orders.specs.iter().map(Deref::deref).find(|version| version.id == order.spec);
             let version = version.expect("orders carry the versions that they name");
             if version.job.group(&order.group).is_some_and(|it| it.ephemeral_disk.is_kept()) {
                 self.disks.entry(order.id).or_default().source = order.disk_from;

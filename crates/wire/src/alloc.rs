@@ -18,14 +18,7 @@ pub struct Extras {
 }
 
 pub fn stub(state: &State, alloc: &Allocation, extras: Extras) -> impl Serialize {
-    let version = state.spec(alloc.spec);
-    let allocated = || resources::allocated(alloc, group_of(state, alloc));
-    object! {
-        ..common(state, alloc, extras.task_states),
-        JobType: version.map(|version| version.job.kind),
-        JobVersion: version.map(|version| version.number);
-        AllocatedResources: extras.resources.then(allocated),
-    }
+    summary(state, alloc, extras, true)
 }
 
 /// The allocations that another record lists.
@@ -41,12 +34,12 @@ pub fn full(state: &State, alloc: &Allocation) -> impl Serialize {
     let group = group_of(state, alloc);
     let disk = Footprint { disk_mb: alloc.footprint.disk_mb, ..Footprint::default() };
     object! {
-        ..common(state, alloc, true),
+        ..summary(state, alloc, Extras { resources: true, task_states: true }, false),
         Job: state.spec(alloc.spec).map(|version| job::full(state, version)),
         DeploymentID: OrEmpty(alloc.deployment),
         PreviousAllocation: OrEmpty(alloc.previous),
         SpareFor: OrEmpty(alloc.spare_for),
-        AllocatedResources: resources::allocated(alloc, group),
+
         Resources: resources::legacy(alloc.footprint, resources::alloc_networks(alloc, group)),
         SharedResources: resources::legacy(disk, resources::alloc_networks(alloc, group)),
         TaskResources: resources::legacy_tasks(group),
@@ -61,9 +54,12 @@ fn volume(used: &VolumeUse) -> (&str, impl Serialize) {
     (&used.label, object! { ID: &used.volume.id, Mounted: used.mounted, Error: error })
 }
 
-fn common(state: &State, alloc: &Allocation, task_states: bool) -> impl Serialize {
+/// What a list shows. `names_job` is for a view that does not hold the job itself.
+fn summary(state: &State, alloc: &Allocation, extras: Extras, names_job: bool) -> impl Serialize {
+    let version = state.spec(alloc.spec).filter(|_| names_job);
+    let allocated = || Box::new(resources::allocated(alloc, group_of(state, alloc)));
     let (status, description) = client_status(alloc.status);
-    let tasks = or_null(&alloc.tasks).filter(|_| task_states);
+    let tasks = or_null(&alloc.tasks).filter(|_| extras.task_states);
     let migrates = matches!(
         alloc.stop,
         Some(StopReason::Drained { .. } | StopReason::Operator | StopReason::Rebalanced)
@@ -92,7 +88,10 @@ fn common(state: &State, alloc: &Allocation, task_states: bool) -> impl Serializ
         CreateIndex: alloc.create_index,
         ModifyIndex: alloc.modify_index,
         CreateTime: alloc.created_at,
-        ModifyTime: alloc.modified_at,
+        ModifyTime: alloc.modified_at;
+        JobType: version.map(|version| version.job.kind),
+        JobVersion: version.map(|version| version.number),
+        AllocatedResources: extras.resources.then(allocated),
     }
 }
 
