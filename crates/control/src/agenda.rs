@@ -8,7 +8,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use decamp_model::{AllocId, IdSource, JobKey, Name, NodeId, Timestamp, VolumeKey};
 use decamp_scheduler::schedule;
-use decamp_state::{Command, Decision, Entry, Key, State};
+use decamp_state::{Decision, Key, State};
 
 use crate::{HealthTable, drain};
 
@@ -78,7 +78,7 @@ impl Agenda {
                     let is_blocked = |job: &&JobKey| state.open_evals_of(job).next().is_some();
                     state.system_jobs().filter(is_blocked).for_each(|job| self.add(state, job));
                 }
-                Key::NodeAllocs(node) if state.node(node).is_some_and(|it| it.drain.is_some()) => {
+                Key::NodeAllocs(node) if state.is_draining(node) => {
                     self.nodes.insert(node);
                     let last_to_go = state
                         .allocs_on(node)
@@ -110,6 +110,9 @@ impl Agenda {
     }
 
     pub fn note_health(&mut self, state: &State, changed: impl IntoIterator<Item = AllocId>) {
+        if self.draining.is_empty() {
+            return;
+        }
         for alloc in changed.into_iter().filter_map(|id| state.alloc(id)) {
             if alloc.is_wanted() && self.draining.contains(&alloc.job) {
                 self.add(state, &alloc.job);
@@ -233,13 +236,10 @@ impl Agenda {
             }
 
             changes += outcome.step.size();
-            let takes_room = !outcome.step.placements.is_empty();
-            let decision = Decision::Step(Box::new(outcome.step));
-            if takes_room && changes < MOST_CHANGES && !self.queue.is_empty() {
-                let commands = vec![Command::Decide { term: 0, decision: decision.clone() }];
-                private.apply(0, Entry { at: now, ids: ids.clone(), commands });
+            if changes < MOST_CHANGES && !self.queue.is_empty() {
+                private.anticipate(&outcome.step, now, ids);
             }
-            decisions.push(decision);
+            decisions.push(Decision::Step(Box::new(outcome.step)));
             if changes >= MOST_CHANGES {
                 break;
             }

@@ -8,16 +8,12 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use decamp_raft::{Machine, SnapshotWriter};
-use decamp_state::{Changes, Command, Entry, FORMAT, Key, Restore, State};
-use parking_lot::Mutex;
+use decamp_state::{Applied, Changes, Command, Decision, Entry, FORMAT, Key, Restore, State};
+use parking_lot::{Mutex, MutexGuard};
 use tokio::sync::watch;
 
 use crate::leader::Tenure;
 use crate::watch::{Watch, Watches};
-
-/// Reports and decisions up to this size take a millisecond or two, so readers wait for them. That
-/// saves copying every path to a changed record, whenever nobody holds the state.
-const IN_PLACE_BYTES: usize = 32 << 10;
 
 #[derive(Default)]
 pub(crate) struct Replica {
@@ -56,20 +52,22 @@ impl Replica {
 
 impl Machine for Replica {
     fn apply(&self, term: u64, bytes: &[u8]) -> io::Result<Bytes> {
-        let entry = Entry::decode(bytes)?;
-        let is_slow = |it: &Command| matches!(it, Command::Restore(_, Restore::Finish));
-        let is_small = |it: &Command| matches!(it, Command::Report { .. } | Command::Decide { .. });
-        let results = if bytes.len() <= IN_PLACE_BYTES && entry.commands.iter().all(is_small) {
-            let applied = Arc::make_mut(&mut *self.state.lock()).apply(term, entry);
+        let Entry { at, mut ids, commands } = Entry::decode(bytes)?;
+        let mut applied = Applied::default();
+        if commands.iter().all(is_quick) {
+            for command in commands {
+                let mut state = self.state.lock();
+                Arc::make_mut(&mut state).apply_one(term, at, &mut ids, command, &mut applied);
+                MutexGuard::unlock_fair(state);
+            }
             self.announce(applied.changes);
-            applied.results
         } else {
             let mut state = State::clone(&self.state());
             // Reading a whole snapshot must not keep heartbeats off this thread.
-            let applied = match entry.commands.iter().any(is_slow) {
-                true => tokio::task::block_in_place(|| state.apply(term, entry)),
-                false => state.apply(term, entry),
-            };
+            let is_slow =
+                commands.iter().any(|it| matches!(it, Command::Restore(_, Restore::Finish)));
+            let apply = || state.apply(term, Entry { at, ids, commands });
+            applied = if is_slow { tokio::task::block_in_place(apply) } else { apply() };
             if state.level() > FORMAT {
                 return Err(io::Error::other(format!(
                     "the cluster is at state format {}, and this version supports {FORMAT}; upgrade it",
@@ -77,9 +75,8 @@ impl Machine for Replica {
                 )));
             }
             self.publish(state, applied.changes);
-            applied.results
-        };
-        decamp_pack::to_vec(&results).map(Bytes::from).map_err(io::Error::other)
+        }
+        Ok(decamp_pack::to_vec(&applied.results)?.into())
     }
 
     fn snapshot(&self) -> SnapshotWriter {
@@ -90,5 +87,17 @@ impl Machine for Replica {
     fn restore(&self, from: &mut dyn Read) -> io::Result<()> {
         self.publish(State::read_from(from)?, [Key::Everything].into());
         Ok(())
+    }
+}
+
+/// Whether it takes a few milliseconds at most, so that readers can wait for it. That saves copying
+/// every path to a changed record, whenever nobody holds the state.
+fn is_quick(command: &Command) -> bool {
+    const FEW_CHANGES: usize = 256;
+    match command {
+        Command::Report { reports, .. } => reports.len() <= FEW_CHANGES,
+        Command::Decide { decision: Decision::Step(step), .. } => step.size() <= FEW_CHANGES,
+        Command::RegisterJob { .. } | Command::SetDrain { .. } => true,
+        _ => false,
     }
 }

@@ -97,8 +97,12 @@ impl State {
 
     /// Looks among the few nodes that are draining, before the many.
     pub fn drain_of(&self, node: NodeId) -> Option<&Drain> {
-        let node = self.indexes.draining.contains(&node).then(|| self.node(node))??;
+        let node = self.is_draining(node).then(|| self.node(node))??;
         node.drain.as_ref().filter(|_| node.is_ready())
+    }
+
+    pub fn is_draining(&self, node: NodeId) -> bool {
+        self.indexes.draining.contains(&node)
     }
 
     pub fn draining_nodes(&self) -> impl Iterator<Item = NodeId> {

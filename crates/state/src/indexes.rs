@@ -147,7 +147,7 @@ impl Indexes {
         self.count_specs(change, |job| job.history.iter().map(|entry| entry.spec).collect());
     }
 
-    fn set_usage(&mut self, node: NodeId, change: impl Fn(Footprint) -> Footprint) {
+    pub fn set_usage(&mut self, node: NodeId, change: impl Fn(Footprint) -> Footprint) {
         match change(self.usage.get(&node).copied().unwrap_or_default()) {
             used if used == Footprint::default() => self.usage.remove(&node),
             used => self.usage.insert(node, used),

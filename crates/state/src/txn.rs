@@ -328,7 +328,11 @@ impl State {
     /// would pile up for every job and node that ever was.
     fn is_listing(&self, key: &Key) -> Option<bool> {
         Some(match key {
-            Key::NodeAllocs(node) => self.allocs_on(*node).next().is_some(),
+            Key::NodeAllocs(node) => self
+                .indexes
+                .allocs_by_node
+                .get_next(&(*node, AllocId::MIN))
+                .is_some_and(|row| row.0 == *node),
             Key::JobSummary(job) => self.job(job).is_some(),
             Key::JobAllocs(job) => self.alloc_count(job) > 0,
             Key::JobEvals(job) => self.evals_of(job).next().is_some(),

@@ -257,7 +257,8 @@ impl Session<'_> {
             let serving: BTreeSet<_> =
                 health.iter().filter(|it| it.1 == LiveHealth::Serving).map(|it| it.0).collect();
             let judged = reports.iter().filter_map(|report| Some((report.id, report.verdict?)));
-            if !self.peer.replaced.is_cancelled() {
+            let has_drains = self.shared.replica.state().draining_nodes().next().is_some();
+            if has_drains && !self.peer.replaced.is_cancelled() {
                 inbox.promise_serving(node, judged.filter(|(id, _)| serving.contains(id)));
             }
             self.shared.writer.write(&Command::Report { node, reports }).await?;

@@ -14,7 +14,7 @@ mod restore;
 mod steps;
 mod volumes;
 
-use decamp_model::{DEFAULT_NAMESPACE, Namespace};
+use decamp_model::{DEFAULT_NAMESPACE, IdSource, Namespace, Timestamp};
 
 pub(crate) use self::restore::Upload;
 use crate::txn::Txn;
@@ -35,16 +35,29 @@ impl State {
         self.head.time = self.head.time.max(at);
         let mut applied = Applied::default();
         for command in commands {
-            let mut txn = Txn::new(self, &mut ids);
-            applied.results.push(match txn.run(term, command) {
-                Ok(()) => Ok(txn.commit(&mut applied.changes)),
-                Err(refusal) => {
-                    txn.abort(&mut applied.changes);
-                    Err(refusal)
-                }
-            });
+            self.apply_one(term, at, &mut ids, command, &mut applied);
         }
         applied
+    }
+
+    /// Applies the next command of an entry, and adds its outcome to `applied`.
+    pub fn apply_one(
+        &mut self,
+        term: u64,
+        at: Timestamp,
+        ids: &mut IdSource,
+        command: Command,
+        applied: &mut Applied,
+    ) {
+        self.head.time = self.head.time.max(at);
+        let mut txn = Txn::new(self, ids);
+        applied.results.push(match txn.run(term, command) {
+            Ok(()) => Ok(txn.commit(&mut applied.changes)),
+            Err(refusal) => {
+                txn.abort(&mut applied.changes);
+                Err(refusal)
+            }
+        });
     }
 }
 

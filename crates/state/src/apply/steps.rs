@@ -2,10 +2,11 @@
 
 use std::collections::BTreeSet;
 
-use decamp_model::{JobKey, StopReason};
+use decamp_model::job::Group;
+use decamp_model::{Footprint, IdSource, JobKey, PluginInstance, StopReason, Timestamp};
 
 use crate::txn::Txn;
-use crate::{Guard, Key, Placement, Refusal, State, Step};
+use crate::{Command, Decision, Entry, Guard, Key, Placement, Refusal, State, Step};
 
 impl Txn<'_> {
     pub(super) fn take_step(&mut self, step: Step) -> Result<(), Refusal> {
@@ -59,6 +60,30 @@ impl Txn<'_> {
 }
 
 impl State {
+    /// For a private copy: takes the room of a step, so that steps for other jobs do without it.
+    /// That is far cheaper than the step itself, which is needed only where jobs share storage.
+    pub fn anticipate(&mut self, step: &Step, now: Timestamp, ids: &IdSource) {
+        let group_of = |new: &Placement| self.spec(new.spec)?.job.group(&new.group);
+        let is_plain = |group: &&Group| {
+            group.volumes.is_empty()
+                && group.tasks.iter().all(|it| PluginInstance::declared_by(it).is_none())
+        };
+        let footprints =
+            step.placements.iter().map(|new| group_of(new).filter(is_plain).map(Footprint::of));
+        if let Some(footprints) = footprints.collect::<Option<Vec<_>>>() {
+            for (new, footprint) in step.placements.iter().zip(footprints) {
+                self.indexes.set_usage(new.node, |used| used + footprint);
+                self.indexes
+                    .ports
+                    .extend(new.ports.iter().map(|port| (new.node, port.value, new.id)));
+            }
+        } else {
+            let decision = Decision::Step(Box::new(step.clone()));
+            let commands = vec![Command::Decide { term: 0, decision }];
+            self.apply(0, Entry { at: now, ids: ids.clone(), commands });
+        }
+    }
+
     /// To place an id twice would move an allocation, and the indexes rely on each staying put.
     fn are_new(&self, placements: &[Placement]) -> bool {
         let mut ids = BTreeSet::new();
