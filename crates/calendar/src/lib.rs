@@ -1,0 +1,1 @@
+//! When a periodic job is due.
