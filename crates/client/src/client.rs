@@ -30,7 +30,7 @@ use crate::{Disk, DiskError, LogError, LogReader, LogRequest, Usage};
 /// A running client. Clones share it.
 #[derive(Clone)]
 pub struct Client {
-    node: Arc<Node>,
+    pub(crate) node: Arc<Node>,
     sampler: Arc<Mutex<Sampler>>,
 }
 

@@ -25,6 +25,7 @@ mod store;
 mod table;
 mod usage;
 
+pub use alloc::{ControlError, ExecContext};
 pub use check::{CheckResult, CheckStatus};
 pub use client::Client;
 pub use config::{Config, GcConfig};
