@@ -156,6 +156,7 @@ fn speaks_for_its_place(state: &State, alloc: &Allocation) -> bool {
         None => true,
         Some(_) if alloc.spare_for.is_some() => false,
         Some(_) if alloc.keeps_disk && !kind.is_system() => true,
+        Some(StopReason::Preempted) => !kind.is_system(),
         Some(StopReason::Drained { .. } | StopReason::Lost | StopReason::Operator) => {
             !kind.is_system()
         }

@@ -23,6 +23,8 @@ pub struct Allocation {
     pub node_name: Name,
     pub footprint: Footprint,
     pub ports: Vec<AssignedPort>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub grant: Option<Arc<crate::Grant>>,
     pub volumes: Vec<VolumeUse>,
     pub eval: EvalId,
     pub metrics: Arc<PlacementMetrics>,
@@ -34,7 +36,7 @@ pub struct Allocation {
     pub next: Option<AllocId>,
     /// The allocation beside which it runs until it can take over. The two hold one slot.
     pub spare_for: Option<AllocId>,
-    /// The predecessors whose tasks may still run. It starts none of its own until they are gone.
+    /// Predecessors, and others whose room it takes, that may still run. It starts after them.
     pub awaits: Vec<AllocId>,
     /// The disk that it must have before it starts. A successor takes the wait over.
     pub inherits: Option<Box<Inheritance>>,
@@ -44,6 +46,8 @@ pub struct Allocation {
     pub reschedules: Vec<Reschedule>,
     /// Set once, when the servers stop wanting it.
     pub stop: Option<StopReason>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub preemption: Option<Box<crate::Preemption>>,
 
     pub status: ClientStatus,
     pub tasks: Vec<(Name, TaskState)>,
@@ -143,6 +147,8 @@ pub enum StopReason {
     Lost,
     /// It failed, and has been replaced.
     Rescheduled,
+    /// A more important job needs its room.
+    Preempted,
     /// An operator asked for it to be replaced.
     Operator,
     /// Another node suits its job's spread or affinity better.

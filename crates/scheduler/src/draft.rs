@@ -189,6 +189,7 @@ impl<'a> Draft<'a> {
             previous: newcomer.previous.map(|previous| previous.id),
             spare_for: newcomer.spare_for.map(|old| old.id),
             reschedules: newcomer.reschedules,
+ grant: None, awaits: Vec::new(),
         });
     }
 

@@ -21,6 +21,7 @@ pub(crate) enum Cause {
     Rebalance(NodeId),
     Failure,
     Operator,
+    Preemption,
 }
 
 impl Cause {
@@ -33,6 +34,7 @@ impl Cause {
             Self::Rebalance(_) => (Trigger::Rebalance, None),
             Self::Failure => (Trigger::AllocFailure, None),
             Self::Operator => (Trigger::AllocStop, None),
+            Self::Preemption => (Trigger::Preemption, None),
         }
     }
 }

@@ -110,6 +110,10 @@ pub struct Step {
     /// Spares that take the place of the allocation beside which they ran.
     pub adoptions: Vec<AllocId>,
     pub placements: Vec<Placement>,
+    /// An allocation of another job that is evicted, and the placement that takes its room.
+    pub preemptions: Vec<(AllocId, AllocId)>,
+    /// The epochs of those other jobs.
+    pub displaced: BTreeMap<JobKey, Index>,
     /// Allocations whose disk, kept or awaited, no successor will need.
     pub discards: Vec<AllocId>,
     /// No move is left that would improve the job's placement.
@@ -133,6 +137,7 @@ impl Step {
     /// How many allocations and evaluations it changes.
     pub fn size(&self) -> usize {
         let edits = self.stops.len() + self.updates.len() + self.adoptions.len();
+        let edits = edits + self.preemptions.len();
         edits + self.discards.len() + self.placements.len() + self.evals.len()
     }
 }
@@ -178,4 +183,9 @@ pub struct Placement {
     pub previous: Option<AllocId>,
     pub spare_for: Option<AllocId>,
     pub reschedules: Vec<Reschedule>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub grant: Option<Arc<decamp_model::Grant>>,
+    /// Allocations on the node that are told to stop, and whose room it takes.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub awaits: Vec<AllocId>,
 }

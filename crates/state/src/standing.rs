@@ -19,9 +19,9 @@ fn standing(alloc: &Allocation) -> Option<impl PartialEq> {
         reschedules, stop, status, plugins, verdict,
         // These never change.
         id: _, job: _, group: _, slot: _, node: _, node_name: _, footprint: _, ports: _, eval: _,
-        metrics: _, create_index: _, created_at: _,
+        metrics: _, grant: _, create_index: _, created_at: _,
         // These are read only once it has ended.
-        tasks: _, services: _, order_index: _, modify_index: _, modified_at: _,
+        tasks: _, preemption: _, services: _, order_index: _, modify_index: _, modified_at: _,
     } = alloc;
     let has_storage = *keeps_disk || inherits.is_some() || volumes.len() + plugins.len() > 0;
     let is_retired = stop.is_some() && next.is_some() && !has_storage;

@@ -73,7 +73,11 @@ fn summary(state: &State, alloc: &Allocation, extras: Extras, names_job: bool) -
         NodeID: alloc.node,
         NodeName: &alloc.node_name,
         EvalID: alloc.eval,
-        DesiredStatus: if alloc.stop.is_some() { "stop" } else { "run" },
+        DesiredStatus: match alloc.stop {
+            None => "run",
+            Some(StopReason::Preempted) => "evict",
+            Some(_) => "stop",
+        },
         DesiredDescription: desired_description(state, alloc),
         DesiredTransition: object! { Migrate: flag(migrates), Reschedule: NULL },
         ClientStatus: status,
@@ -83,8 +87,8 @@ fn summary(state: &State, alloc: &Allocation, extras: Extras, names_job: bool) -
         RescheduleTracker: reschedule_tracker(alloc),
         FollowupEvalID: OrEmpty(followup_eval(state, alloc)),
         NextAllocation: OrEmpty(alloc.next),
-        PreemptedAllocations: NULL,
-        PreemptedByAllocation: "",
+        PreemptedAllocations: alloc.preemption.as_ref().and_then(|it| or_null(&it.victims)),
+        PreemptedByAllocation: OrEmpty(alloc.preemption.as_ref().and_then(|it| it.by)),
         CreateIndex: alloc.create_index,
         ModifyIndex: alloc.modify_index,
         CreateTime: alloc.created_at,
@@ -125,6 +129,7 @@ fn desired_description(state: &State, alloc: &Allocation) -> &'static str {
         StopReason::Lost => "alloc is lost since its node is down",
         StopReason::Rescheduled => "alloc was rescheduled because it failed",
         StopReason::Operator => "alloc was stopped by an operator",
+        StopReason::Preempted => "alloc was preempted by one of a more important job",
         StopReason::Rebalanced => "alloc is being moved to a node that suits its job better",
     }
 }

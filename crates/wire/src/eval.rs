@@ -59,6 +59,7 @@ fn trigger_name(trigger: Trigger) -> &'static str {
         Trigger::AllocStop => "alloc-stop",
         Trigger::DeploymentWatcher => "deployment-watcher",
         Trigger::QueuedAllocs => "queued-allocs",
+        Trigger::Preemption => "preemption",
         Trigger::Rebalance => "job-rebalance",
     }
 }

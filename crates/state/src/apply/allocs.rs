@@ -48,6 +48,7 @@ impl Txn<'_> {
             inherits: None,
             keeps_disk: disk.is_kept(),
             reschedules: placement.reschedules,
+ grant: placement.grant.clone(), preemption: None,
             stop: None,
             status: ClientStatus::Pending,
             tasks: Vec::new(),

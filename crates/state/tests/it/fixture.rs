@@ -90,6 +90,8 @@ impl Fixture {
         let record = self.state.job(&key(job)).unwrap();
         let nodes = [(node(on), self.state.node(node(on)).map(|node| node.epoch))].into();
         let placement = Placement {
+            grant: None,
+            awaits: Vec::new(),
             id: alloc(id),
             spec: record.spec,
             group: "g".into(),

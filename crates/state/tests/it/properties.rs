@@ -378,6 +378,8 @@ impl Dice<'_> {
     fn placement(&mut self) -> Placement {
         let port = |value| AssignedPort { label: "p".into(), ip: "".into(), value, to: -1 };
         Placement {
+            grant: None,
+            awaits: Vec::new(),
             id: self.alloc(),
             spec: self.spec(),
             group: self.group(),

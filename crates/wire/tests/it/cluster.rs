@@ -64,6 +64,8 @@ impl Cluster {
     pub fn run(&mut self, kind: JobKind) -> AllocId {
         let (eval, id) = (self.register(kind).evals[0], AllocId::random());
         let placement = Placement {
+            grant: None,
+            awaits: Vec::new(),
             id,
             spec: self.state.job(&job_key()).unwrap().spec,
             group: "g".into(),
