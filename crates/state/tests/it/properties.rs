@@ -497,9 +497,9 @@ fn endless_nesting_is_refused() {
         [&length.to_be_bytes(), variant, &nested].concat()
     };
     let head = [&[1], &item(b"\x81\xa4Head")[..]].concat();
-    assert!(State::read_from(&mut &head[..]).unwrap_err().to_string().contains("depth"));
+    assert!(State::read_from(&mut &head[..]).unwrap_err().to_string().contains("too soon"));
     let command = [entry(&[]), item(b"\x81\xa7StopJob")].concat();
-    assert!(Entry::decode(&command).unwrap_err().to_string().contains("depth"));
+    assert!(Entry::decode(&command).unwrap_err().to_string().contains("too soon"));
 }
 
 #[test]
