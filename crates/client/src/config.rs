@@ -36,6 +36,7 @@ pub struct Config {
     pub dynamic_ports: RangeInclusive<u16>,
     pub max_kill_timeout: Duration,
     pub gc: GcConfig,
+    pub artifacts: decamp_artifact::Limits,
     pub raw_exec: bool,
     /// Nothing if the driver is not allowed.
     pub exec: Option<exec::Settings>,
@@ -82,6 +83,7 @@ impl Config {
             dynamic_ports: NodeNetwork::default().dynamic_ports,
             max_kill_timeout: Duration::from_secs(30),
             gc: GcConfig::default(),
+            artifacts: decamp_artifact::Limits::default(),
             raw_exec: false,
             exec: Some(exec::Settings::default()),
             denied_users: [(Driver::Exec.to_string(), vec!["root".into()])].into(),

@@ -203,6 +203,8 @@ pub struct ClientConfig {
     #[serde(rename = "Drain")]
     pub drain_on_shutdown: Option<DrainOnShutdown>,
     pub options: ClientOptions,
+    #[serde(skip)]
+    pub artifact: crate::ArtifactConfig,
     /// From the plugin's block, or the older option `driver.raw_exec.enable`.
     pub raw_exec_enabled: bool,
     #[serde(flatten)]

@@ -4,6 +4,7 @@
 //! flat map (`settings`). Flags go on top, and a [`Config`] is read from the result (`resolve`).
 
 mod addresses;
+mod artifacts;
 mod config;
 mod drivers;
 mod error;
@@ -17,6 +18,7 @@ mod sockaddr;
 
 use std::path::PathBuf;
 
+pub use artifacts::ArtifactConfig;
 pub use config::*;
 pub use error::Error;
 pub use flags::Flags;

@@ -196,6 +196,7 @@ fn client(s: &Settings, dev: bool, data_dir: Option<&Path>) -> Result<ClientConf
         },
         raw_exec_enabled: raw_exec.unwrap_or(dev),
         exec: drivers::exec(s)?,
+        artifact: crate::artifacts::read(s)?,
         host_volumes: drivers::host_volumes(s)?,
     };
     let (min, max) = (client.min_dynamic_port, client.max_dynamic_port);

@@ -167,8 +167,9 @@ const EXEC_CONFIG: &[Key] = &[
 ];
 
 const ARTIFACT: &[Key] = &[
-    ("http_read_timeout http_max_size gcs_timeout git_timeout hg_timeout s3_timeout", Idle),
-    ("decompression_size_limit decompression_file_count_limit set_environment_variables", Idle),
+    ("http_read_timeout http_max_size git_timeout", Exact),
+    ("gcs_timeout hg_timeout s3_timeout", Idle),
+    ("decompression_size_limit decompression_file_count_limit set_environment_variables", Exact),
     ("disable_artifact_inspection disable_filesystem_isolation", Idle),
     ("filesystem_isolation_extra_paths", Idle),
 ];

@@ -107,6 +107,14 @@ pub async fn client(agent: &Config, name: &str, data_dir: &DataDir) -> Result<Op
         }),
         denied_users: checked.map(|name| (name, config.options.user_denylist.clone())).collect(),
         host_volumes: config.host_volumes,
+        artifacts: decamp_artifact::Limits {
+            http_timeout: config.artifact.http_read_timeout.to_std(),
+            git_timeout: config.artifact.git_timeout.to_std(),
+            download_bytes: config.artifact.http_max_size,
+            unpacked_bytes: config.artifact.decompression_size_limit,
+            files: config.artifact.decompression_file_count_limit.into(),
+            inherited_env: config.artifact.set_environment_variables,
+        },
         env_denylist: config.options.env_denylist,
     };
     let spawner = Spawner::start().context("cannot start the process that launches tasks")?;

@@ -1,5 +1,6 @@
 //! Finds everything that would keep a job from running as written.
 
+mod artifact;
 mod checker;
 mod driver;
 mod group;

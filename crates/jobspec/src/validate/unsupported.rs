@@ -67,7 +67,7 @@ fn check_task<'a>(c: &mut Checker<'a>, task: &'a Task) {
     let shows_identity = task.identity.as_ref().is_some_and(|it| it.env || it.file);
     refuse(c, shows_identity || !task.identities.is_empty(), "the identity block");
     refuse(c, !task.templates.is_empty(), "the template block");
-    refuse(c, !task.artifacts.is_empty(), "the artifact block");
+    
     refuse(c, task.dispatch_payload.is_some(), "the dispatch_payload block");
     refuse(c, task.vault.is_some(), "the vault block");
     refuse(c, task.consul.as_deref().is_some_and(says_anything), "the consul block");
