@@ -62,6 +62,7 @@ impl Client {
                 profile,
                 inherited,
             })),
+            answers: Default::default(),
             csi: Csi::open(&config)?,
             config,
             clock: Clock::resume(latest),

@@ -10,7 +10,7 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use crate::Config;
-use crate::alloc::{AllocDir, NodeFacts};
+use crate::alloc::{AllocDir, Answers, NodeFacts};
 use crate::clock::Clock;
 use crate::csi::Csi;
 use crate::session::Uplink;
@@ -24,6 +24,7 @@ pub struct Node {
     pub clock: Clock,
     pub store: Store,
     pub uplink: Arc<Uplink>,
+    pub answers: Answers,
     pub csi: Csi,
     pub spawner: Spawner,
     pub table: Mutex<Table>,

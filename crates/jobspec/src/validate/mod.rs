@@ -4,6 +4,7 @@ mod artifact;
 mod checker;
 mod driver;
 mod group;
+mod inputs;
 mod placement;
 mod policies;
 mod service;

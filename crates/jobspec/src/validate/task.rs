@@ -7,7 +7,7 @@ use super::{Checker, driver, placement, policies};
 /// Leaves room for the suffixes of its log files in a file name of 255 bytes.
 const MAX_NAME_BYTES: usize = 200;
 const MIN_MEMORY_MB: u32 = 10;
-const SIGNALS: &[&str] = &[
+pub const SIGNALS: &[&str] = &[
     "ABRT", "ALRM", "BUS", "CHLD", "CONT", "FPE", "HUP", "ILL", "INT", "IO", "KILL", "PIPE",
     "PROF", "QUIT", "SEGV", "STOP", "SYS", "TERM", "TRAP", "TSTP", "TTIN", "TTOU", "URG", "USR1",
     "USR2", "WINCH", "XCPU", "XFSZ",

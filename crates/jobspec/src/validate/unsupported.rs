@@ -66,7 +66,7 @@ fn check_task<'a>(c: &mut Checker<'a>, task: &'a Task) {
     // A job read from Nomad's API has an identity that it shows to no task.
     let shows_identity = task.identity.as_ref().is_some_and(|it| it.env || it.file);
     refuse(c, shows_identity || !task.identities.is_empty(), "the identity block");
-    refuse(c, !task.templates.is_empty(), "the template block");
+    
     
     refuse(c, task.dispatch_payload.is_some(), "the dispatch_payload block");
     refuse(c, task.vault.is_some(), "the vault block");
@@ -79,7 +79,7 @@ fn check_task<'a>(c: &mut Checker<'a>, task: &'a Task) {
 
     let resources = &task.resources;
     refuse(c, resources.cores > 0, "resources cores");
-    refuse(c, resources.secrets_mb > 0, "resources secrets");
+    
     refuse(c, !resources.devices.is_empty(), "the device block");
     refuse(c, resources.numa.is_some(), "the numa block");
     refuse(
