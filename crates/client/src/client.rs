@@ -87,6 +87,10 @@ impl Client {
         Ok(Self { node, sampler: Arc::new(Mutex::new(sampler)) })
     }
 
+    pub fn spawner(&self) -> Spawner {
+        self.node.spawner.clone()
+    }
+
     pub fn node_id(&self) -> NodeId {
         self.node.facts().id
     }

@@ -8,7 +8,7 @@ use std::sync::{Arc, LazyLock};
 use axum::body::{Body, Bytes};
 use axum::http::{HeaderValue, header};
 use axum::response::{IntoResponse, Response};
-use decamp_model::{JobKey, Secrets, VolumeKey};
+use decamp_model::{AllocId, JobKey, Secrets, VolumeKey};
 use decamp_state::Receipt;
 use decamp_wire::request;
 use serde::Serialize;
@@ -37,6 +37,11 @@ pub(crate) struct Call {
 impl Call {
     pub fn id<Id: FromStr<Err: Display>>(&self) -> Result<Id> {
         self.subject.parse().map_err(Error::bad_request)
+    }
+
+    pub fn named_alloc(&self) -> Result<AllocId> {
+        let named = self.params.parsed("allocID")?;
+        named.ok_or_else(|| Error::bad_request("name an allocation in allocID"))
     }
 
     pub fn job_key(&self) -> JobKey {

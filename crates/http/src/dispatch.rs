@@ -8,7 +8,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use axum::body::Bytes;
-use axum::http::{Request, StatusCode};
+use axum::http::{Request, StatusCode, header};
+use decamp_client::Client;
 use decamp_model::{AllocId, NodeId};
 use decamp_server::{Route as Way, Server};
 use tokio::time::{Instant, sleep, timeout_at};
@@ -17,8 +18,8 @@ use crate::call::Call;
 use crate::error::{Error, Result};
 use crate::forward::{Forward, RELAYED};
 use crate::params::Params;
-use crate::routes::{self, Runs, Verb};
-use crate::{Api, lacking, origin, query};
+use crate::routes::{self, Handler, Route, Runs, Verb};
+use crate::{Api, lacking, origin, query, socket};
 
 /// How long a request looks for a leader: enough to outlast an election.
 const PATIENCE: Duration = Duration::from_secs(5);
@@ -62,9 +63,25 @@ pub(crate) async fn answer(api: &Api, entrance: Entrance, request: &Request<Byte
             secrets
         }),
     };
+    let proof = (route.verb == Verb::Socket).then(|| socket::handshake(request.headers()));
+    let proof = proof.transpose()?;
+    let mut response = deliver(api, entrance, request, route, call).await?;
+    if let Some(proof) = proof.filter(|_| response.status() == StatusCode::SWITCHING_PROTOCOLS) {
+        response.headers_mut().insert(header::SEC_WEBSOCKET_ACCEPT, proof);
+    }
+    Ok(response)
+}
+
+async fn deliver(
+    api: &Api,
+    entrance: Entrance,
+    request: &Request<Bytes>,
+    route: &Route,
+    call: Call,
+) -> Result {
     if entrance == Entrance::Tunnel {
         return match (&route.runs, &api.client) {
-            (Runs::Node(run) | Runs::AllocNode(run), Some(client)) => run(client, &call).await,
+            (Runs::Node(run) | Runs::AllocNode(run) | Runs::ItsNode(run), Some(client)) => run(client, &call).await,
             _ => Err(Error::new(StatusCode::FORBIDDEN, "a tunnel serves only its node's routes")),
         };
     }
@@ -72,7 +89,7 @@ pub(crate) async fn answer(api: &Api, entrance: Entrance, request: &Request<Byte
         api,
         runs: &route.runs,
         call,
-        forward: Forward { request, repeatable: route.verb == Verb::Get },
+        forward: Forward { request, repeatable: route.verb == Verb::Get, upgrades: route.verb == Verb::Socket },
         relayed: entrance == Entrance::Agent && request.headers().contains_key(RELAYED),
         give_up_at: Instant::now() + PATIENCE,
     };
@@ -126,10 +143,15 @@ impl Journey<'_> {
                 (Some(node), _) => self.on_leader(|server| self.to_node(server, node)).await,
                 (None, None) => Err(Error::bad_request("this agent is no client; give a node_id")),
             },
-            Runs::AllocNode(run) => match (call.id()?, local) {
-                (alloc, Some(client)) if client.checks(alloc).is_some() => run(client, call).await,
-                (alloc, _) => self.on_leader(|server| self.to_node_of(server, alloc)).await,
-            },
+            Runs::AllocNode(run) => self.on_node_of(call.id()?, run).await,
+            Runs::ItsNode(run) => self.on_node_of(call.named_alloc()?, run).await,
+        }
+    }
+
+    async fn on_node_of(&self, alloc: AllocId, run: Handler<Client>) -> Result {
+        match &self.api.client {
+            Some(client) if client.checks(alloc).is_some() => run(client, &self.call).await,
+            _ => self.on_leader(|server| self.to_node_of(server, alloc)).await,
         }
     }
 

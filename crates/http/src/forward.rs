@@ -13,6 +13,7 @@ use hyper_util::rt::TokioIo;
 use tokio::io::{AsyncRead, AsyncWrite};
 
 use crate::error::{Error, Result};
+use crate::socket;
 use crate::upload::Upload;
 
 /// Marks a request that a server has passed on. Its value is the version of this convention.
@@ -27,6 +28,8 @@ pub(crate) struct Forward<'a> {
     pub request: &'a Request<Bytes>,
     /// It changes nothing, so sending it twice does no harm.
     pub repeatable: bool,
+    /// It asks for a WebSocket.
+    pub upgrades: bool,
 }
 
 impl Forward<'_> {
@@ -56,6 +59,9 @@ impl Forward<'_> {
             *copy.body_mut() = Body::new(upload.take().await?);
         }
         drop_hop_headers(copy.headers_mut());
+        if self.upgrades {
+            socket::mark_upgrade(copy.headers_mut());
+        }
         Ok(copy)
     }
 
@@ -63,7 +69,7 @@ impl Forward<'_> {
         let handshake = http1::handshake(TokioIo::new(stream)).await;
         let (mut sender, connection) = handshake.map_err(Error::misrouted)?;
         // Ends with the reply's body, or when nobody waits for it any more.
-        tokio::spawn(connection);
+        tokio::spawn(connection.with_upgrades());
         let mut response = sender.try_send_request(request).await.map_err(|mut failure| {
             match failure.take_message() {
                 Some(_unsent) => Error::misrouted(failure.into_error()),
@@ -74,6 +80,10 @@ impl Forward<'_> {
             let reason = Limited::new(response.into_body(), LONGEST_REASON).collect().await;
             let reason = reason.map_err(Error::misrouted)?.to_bytes();
             return Err(Error::misrouted(String::from_utf8_lossy(&reason)));
+        }
+        if response.status() == StatusCode::SWITCHING_PROTOCOLS {
+            let far = hyper::upgrade::on(response).await;
+            return Ok(socket::relay(far.map_err(|error| self.unanswered(error))?));
         }
         drop_hop_headers(response.headers_mut());
         Ok(response.map(Body::new))
@@ -108,7 +118,7 @@ mod tests {
             far.write_all(reply.as_bytes()).await.unwrap();
             String::from_utf8(received).unwrap()
         };
-        let forward = Forward { request: &request, repeatable };
+        let forward = Forward { request: &request, repeatable, upgrades: false };
         tokio::join!(peer, forward.as_client(near))
     }
 

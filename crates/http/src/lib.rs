@@ -19,6 +19,7 @@ mod provider;
 mod query;
 mod routes;
 mod rows;
+mod socket;
 mod upload;
 
 use decamp_client::Client;

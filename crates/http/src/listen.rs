@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 use std::convert::Infallible;
 use std::net::IpAddr;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use axum::body::Bytes;
@@ -16,15 +16,18 @@ use http_body_util::BodyExt;
 use hyper::body::{Body, Incoming};
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
+use hyper::upgrade::OnUpgrade;
 use hyper_util::rt::{TokioIo, TokioTimer};
-use tokio::io::{AsyncRead, AsyncWrite};
+
 use tokio::net::{TcpListener, TcpStream};
 use tokio::task::JoinSet;
 use tokio::time::timeout;
 
 use crate::dispatch::{self, Entrance};
 use crate::error::{Error, Result};
+use crate::forward::Channel;
 use crate::routes;
+use crate::socket::Sequel;
 use crate::upload::Upload;
 use crate::{Api, Limits};
 
@@ -120,10 +123,11 @@ pub async fn serve_tunnels(api: Arc<Api>) {
     }
 }
 
-async fn converse(io: impl AsyncRead + AsyncWrite + Unpin, api: Arc<Api>, entrance: Entrance) {
-    let api = &*api;
+async fn converse(io: impl Channel, api: Arc<Api>, entrance: Entrance) {
+    let (api, switch) = (&*api, &OnceLock::new());
     let service = service_fn(|request: Request<Incoming>| async move {
         let (mut head, body) = request.into_parts();
+        let upgrade = head.extensions.remove::<OnUpgrade>();
         let body = if routes::takes_upload(&head.method, head.uri.path()) {
             head.extensions.insert(Upload::new(body));
             Ok(Bytes::new())
@@ -134,12 +138,20 @@ async fn converse(io: impl AsyncRead + AsyncWrite + Unpin, api: Arc<Api>, entran
             Ok(body) => dispatch::answer(api, entrance, &Request::from_parts(head, body)).await,
             Err(error) => Err(error),
         };
-        Ok::<_, Infallible>(answer.into_response())
+        let mut response = answer.into_response();
+        if let Some(both) = upgrade.zip(response.extensions_mut().remove::<Sequel>()) {
+            switch.get_or_init(|| both);
+        }
+        Ok::<_, Infallible>(response)
     });
     let mut http = http1::Builder::new();
     http.timer(TokioTimer::new()).header_read_timeout(HEAD_TIMEOUT).title_case_headers(true);
-    if let Err(error) = http.serve_connection(TokioIo::new(io), service).await {
+    if let Err(error) = http.serve_connection(TokioIo::new(io), service).with_upgrades().await {
         tracing::trace!(%error, "an HTTP connection broke off");
+    } else if let Some((upgrade, sequel)) = switch.get().cloned()
+        && let Ok(connection) = upgrade.await
+    {
+        sequel.run(connection).await;
     }
 }
 

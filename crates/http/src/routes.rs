@@ -10,6 +10,7 @@ use percent_encoding::percent_decode_str;
 use crate::Api;
 use crate::call::Call;
 use crate::error::{Error, Result};
+use crate::handlers::{exec, files};
 use crate::handlers::{agent, allocs, deployments, evals, jobs, local, namespaces, nodes};
 use crate::handlers::{logs, plan, plugins, rebalance, system, volumes};
 use crate::handlers::{maintenance, servers, services, snapshots, submit};
@@ -32,6 +33,8 @@ pub(crate) enum Verb {
     Delete,
     /// A write that Nomad's clients send as a GET too.
     GetOrPut,
+    /// A GET that opens a WebSocket, and counts as a write.
+    Socket,
 }
 
 pub(crate) enum Runs {
@@ -46,6 +49,8 @@ pub(crate) enum Runs {
     Node(Handler<Client>),
     /// On the node of the allocation in the path.
     AllocNode(Handler<Client>),
+    /// On the node of the allocation that `allocID` names.
+    ItsNode(Handler<Client>),
 }
 
 pub(crate) type Handler<On> =
@@ -94,6 +99,8 @@ static ROUTES: &[Route] = routes! {
     Get      "/v1/job/{name}/deployments"            Read      jobs::deployments;
     Get      "/v1/job/{name}/deployment"             Read      jobs::latest_deployment;
     Get      "/v1/job/{name}/services"               Read      services::of_job;
+    Get      "/v1/job/{name}/actions"                Read      exec::actions;
+    Socket   "/v1/job/{name}/action"                 ItsNode   exec::action;
     Put      "/v1/job/{name}/evaluate"               Leader    jobs::evaluate;
     Get      "/v1/job/{name}/rebalance"              Leader    rebalance::read;
     Put      "/v1/job/{name}/rebalance"              Leader    rebalance::start;
@@ -150,6 +157,14 @@ static ROUTES: &[Route] = routes! {
     Get      "/v1/client/allocation/{id}/stats"      AllocNode local::usage;
     Get      "/v1/client/allocation/{id}/snapshot"   AllocNode local::disk;
     Get      "/v1/client/fs/logs/{id}"               AllocNode logs::read;
+    Get      "/v1/client/fs/ls/{id}"                 AllocNode files::list;
+    Get      "/v1/client/fs/stat/{id}"               AllocNode files::stat;
+    Get      "/v1/client/fs/cat/{id}"                AllocNode files::cat;
+    Get      "/v1/client/fs/readat/{id}"             AllocNode files::read_at;
+    Get      "/v1/client/fs/stream/{id}"             AllocNode files::follow;
+    Socket   "/v1/client/allocation/{id}/exec"       AllocNode exec::command;
+    Put      "/v1/client/allocation/{id}/signal"     AllocNode exec::signal;
+    Put      "/v1/client/allocation/{id}/restart"    AllocNode exec::restart;
 
     Get      "/v1/operator/snapshot"                 Read      snapshots::save;
     Upload   "/v1/operator/snapshot"                 Leader    snapshots::restore;
@@ -172,7 +187,7 @@ static ROUTES: &[Route] = routes! {
 impl Verb {
     fn accepts(self, method: &Method) -> bool {
         match *method {
-            Method::GET => matches!(self, Self::Get | Self::GetOrPut),
+            Method::GET => matches!(self, Self::Get | Self::GetOrPut | Self::Socket),
             Method::PUT | Method::POST => matches!(self, Self::Put | Self::Upload | Self::GetOrPut),
             Method::DELETE => self == Self::Delete,
             _ => false,

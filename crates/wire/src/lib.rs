@@ -17,6 +17,7 @@ pub mod alloc;
 pub mod deployment;
 pub mod drain;
 pub mod eval;
+pub mod inside;
 pub mod job;
 pub mod local;
 pub mod maintenance;

@@ -18,9 +18,9 @@ use crate::error::{Error, Result};
 use crate::params::Params;
 
 /// How often a log that is followed is looked at.
-const POLL: Duration = Duration::from_millis(200);
+pub(super) const POLL: Duration = Duration::from_millis(200);
 /// After this much silence an empty frame goes out, so that a proxy keeps the connection.
-const HEARTBEAT: Duration = Duration::from_secs(1);
+pub(super) const HEARTBEAT: Duration = Duration::from_secs(1);
 
 pub(crate) async fn read(client: &Client, call: &Call) -> Result {
     let (alloc, request) = (call.id()?, request(&call.params)?);

@@ -4,6 +4,8 @@ pub(crate) mod agent;
 pub(crate) mod allocs;
 pub(crate) mod deployments;
 pub(crate) mod evals;
+pub(crate) mod exec;
+pub(crate) mod files;
 pub(crate) mod jobs;
 pub(crate) mod local;
 pub(crate) mod logs;

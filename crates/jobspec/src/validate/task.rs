@@ -17,6 +17,7 @@ pub fn check(c: &mut Checker<'_>, kind: JobKind, group: &Group, task: &Task) {
     check_name(c, &task.name);
     c.require(!task.driver.is_empty(), "the task has no driver");
     driver::check(c, task);
+    super::action::check(c, task);
     for (name, value) in &task.env {
         c.require(
             !name.is_empty() && !name.contains(['=', '\0']) && !value.contains('\0'),

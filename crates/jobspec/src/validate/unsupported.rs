@@ -72,7 +72,7 @@ fn check_task<'a>(c: &mut Checker<'a>, task: &'a Task) {
     refuse(c, task.vault.is_some(), "the vault block");
     refuse(c, task.consul.as_deref().is_some_and(says_anything), "the consul block");
     refuse(c, !task.secrets.is_empty(), "the secret block");
-    refuse(c, !task.actions.is_empty(), "the action block");
+    
     refuse(c, !task.scaling_policies.is_empty(), "the scaling block");
     refuse(c, task.schedule.is_some(), "the schedule block");
     refuse(c, !task.kind.is_empty(), "a task's kind");
