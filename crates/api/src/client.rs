@@ -213,6 +213,20 @@ impl Client {
         typed(self.send(request, path).await?.value, path)
     }
 
+    pub(crate) async fn put_with<T>(
+        &self,
+        path: &[&str],
+        params: &[(&str, String)],
+        body: &Value,
+        options: &WriteOptions,
+    ) -> Result<T>
+    where
+        T: DeserializeOwned + Default,
+    {
+        let request = self.request(Method::PUT, path, &options.scope)?.query(params).json(body);
+        typed(self.send(request, path).await?.value, path)
+    }
+
     pub(crate) async fn delete<T>(
         &self,
         path: &[&str],

@@ -10,7 +10,7 @@ use decamp_model::{AllocId, IdSource, JobKey, Name, NodeId, Timestamp, VolumeKey
 use decamp_scheduler::schedule;
 use decamp_state::{Decision, Key, State};
 
-use crate::{HealthTable, drain};
+use crate::{HealthTable, drain, periodic};
 
 /// A pass ends after this much work, so that what is urgent never waits long for the next.
 const MOST_JOBS: usize = 500;
@@ -39,9 +39,15 @@ pub struct Agenda {
     alarm_of: BTreeMap<Subject, Timestamp>,
     /// The jobs with allocations that wait to leave a node. Only to them does live health matter.
     draining: BTreeSet<JobKey>,
+    launches: bool,
 }
 
 impl Agenda {
+    /// One that launches periodic jobs too. A forecast does without, or it would never come to rest.
+    pub fn with_launches() -> Self {
+        Self { launches: true, ..Self::default() }
+    }
+
     /// Whether [`Self::note`] could make anything of the key.
     pub fn heeds(key: &Key) -> bool {
         use Key::{Alloc, Deployment, Eval, JobAllocs, JobEvals, JobSummary, Order};
@@ -214,11 +220,18 @@ impl Agenda {
         for _ in 0..MOST_JOBS {
             let Some((_, job)) = self.queue.pop_first() else { break };
             self.turns.remove(&job);
+            let mut launch_at = None;
+            if self.launches {
+                match periodic::review(state, &job, now) {
+                    Ok(launch) => decisions.push(launch),
+                    Err(at) => launch_at = at,
+                }
+            }
             let plan = drain::plan(&private, health, &job, now);
             let mut outcome = schedule(&private, &job, &plan.evictions, now, ids);
             self.set_alarm(
                 Subject::Job(job.clone()),
-                plan.wake_at.into_iter().chain(outcome.wake_at).min(),
+                plan.wake_at.into_iter().chain(outcome.wake_at).chain(launch_at).min(),
             );
             let is_rebalancing = private.job(&job).is_some_and(|it| it.rebalancing.is_some());
             if plan.holds.is_empty() && plan.evictions.now.is_empty() && !is_rebalancing {

@@ -38,8 +38,11 @@ pub fn find(state: &State, keep: &Retention, now: Timestamp) -> Garbage {
     let mut paired = BTreeSet::new();
     let (mut named_evals, mut named_deployments) = (BTreeSet::new(), BTreeSet::new());
     for alloc in state.allocs(..) {
-        let index = newest.entry(Place::of(state, alloc)).or_default();
+        // One that is back from a disconnect can succeed a newer one.
+        if alloc.next.is_none() {
+            let index = newest.entry(Place::of(state, alloc)).or_default();
         *index = alloc.create_index.max(*index);
+        }
         named_evals.insert(alloc.eval);
         paired.extend(alloc.spare_for.filter(|_| alloc.stop.is_none()));
         named_deployments.extend(alloc.deployment);
@@ -164,6 +167,7 @@ fn speaks_for_its_place(state: &State, alloc: &Allocation) -> bool {
             StopReason::NotNeeded
             | StopReason::Updated
             | StopReason::Rescheduled
+            | StopReason::Reconnected
             | StopReason::Rebalanced,
         ) => false,
     };

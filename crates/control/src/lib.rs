@@ -10,6 +10,7 @@ pub mod garbage;
 mod health;
 mod liveness;
 pub mod maintenance;
+pub mod periodic;
 pub mod volumes;
 
 pub use agenda::Agenda;

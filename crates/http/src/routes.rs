@@ -9,6 +9,7 @@ use percent_encoding::percent_decode_str;
 
 use crate::Api;
 use crate::call::Call;
+use crate::handlers::launches;
 use crate::error::{Error, Result};
 use crate::handlers::{exec, files};
 use crate::handlers::{agent, allocs, deployments, evals, jobs, local, namespaces, nodes};
@@ -92,6 +93,9 @@ static ROUTES: &[Route] = routes! {
     Put      "/v1/jobs"                              Leader    submit::register;
     Put      "/v1/jobs/parse"                        Agent     submit::parse;
     Put      "/v1/validate/job"                      Leader    submit::validate;
+    Put      "/v1/job/{name}/periodic/force"         Leader    launches::force;
+    Put      "/v1/job/{name}/dispatch/payload"       Leader    launches::dispatch_payload;
+    Put      "/v1/job/{name}/dispatch"               Leader    launches::dispatch;
     Get      "/v1/job/{name}/summary"                Read      jobs::summary;
     Get      "/v1/job/{name}/versions"               Read      jobs::versions;
     Get      "/v1/job/{name}/allocations"            Read      jobs::allocations;

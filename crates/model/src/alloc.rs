@@ -50,6 +50,9 @@ pub struct Allocation {
     pub preemption: Option<Box<crate::Preemption>>,
 
     pub status: ClientStatus,
+    /// Its node fell silent and has not reported on it since, so `status` is only the last word.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub unknown: bool,
     pub tasks: Vec<(Name, TaskState)>,
     pub services: Vec<ServiceInstance>,
     pub plugins: Vec<PluginInstance>,
@@ -153,6 +156,8 @@ pub enum StopReason {
     Operator,
     /// Another node suits its job's spread or affinity better.
     Rebalanced,
+    /// A disconnected node has returned, and of the two allocations in its slot the other stays.
+    Reconnected,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

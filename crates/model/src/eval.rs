@@ -70,6 +70,7 @@ pub enum Trigger {
     AllocStop,
     DeploymentWatcher,
     QueuedAllocs,
+    PeriodicJob,
     Preemption,
     Rebalance,
 }

@@ -73,6 +73,8 @@ pub struct SecretDigest(pub [u64; 4]);
 pub enum NodeStatus {
     Ready,
     Down,
+    /// As `Down`, but it has unknown allocations, which await its return.
+    Disconnected,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -33,6 +33,9 @@ pub struct JobRecord {
     pub summary: BTreeMap<Name, GroupSummary>,
     /// While its allocations are being moved to better nodes, the strategy for groups that name none.
     pub rebalancing: Option<Strategy>,
+    /// For a periodic or parameterized job that has launched something.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub family: Option<Box<Family>>,
     /// The last change that could make a decision about this job wrong.
     pub epoch: Index,
     /// When a wanted allocation last ended or was judged unhealthy. That makes wrong only the
@@ -43,7 +46,29 @@ pub struct JobRecord {
     pub modified_at: Timestamp,
 }
 
+/// A job's children by status. `dead` outlives garbage collection.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Family {
+    pub pending: u64,
+    pub running: u64,
+    pub dead: u64,
+    /// Every launch that was due by this time has been made or skipped.
+    pub launched_through: Timestamp,
+}
+
+impl Family {
+    pub const MOST_PENDING: u64 = 100_000;
+
+    pub fn is_full(&self) -> bool {
+        self.pending >= Self::MOST_PENDING
+    }
+}
+
 impl JobRecord {
+    pub fn family(&self) -> Family {
+        self.family.as_deref().copied().unwrap_or_default()
+    }
+
     pub fn is_stable(&self, spec: SpecId) -> bool {
         self.history.iter().any(|entry| entry.spec == spec && entry.stable)
     }
@@ -72,6 +97,8 @@ pub struct GroupSummary {
     pub complete: u32,
     pub failed: u32,
     pub lost: u32,
+    #[serde(default)]
+    pub unknown: u32,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -102,6 +102,12 @@ pub enum Command {
         job: JobKey,
         strategy: Option<Strategy>,
     },
+    /// Launches a child of a periodic job, outside its schedule.
+    ForceLaunch(JobKey),
+    Dispatch {
+        job: JobKey,
+        request: Box<Dispatch>,
+    },
     StopAlloc(AllocId),
     Steer(DeploymentId, Steering),
 
@@ -130,6 +136,18 @@ pub enum Command {
         term: u64,
         decision: Decision,
     },
+}
+
+/// What a child of a parameterized job is given.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Dispatch {
+    /// In base64.
+    pub payload: Option<String>,
+    pub meta: BTreeMap<String, String>,
+    /// Unless it is empty, a child that has this token already stands for the new one.
+    pub token: String,
+    pub id_prefix: String,
+    pub priority: Option<i32>,
 }
 
 /// One step in restoring a snapshot. Only the last changes anything that can be read.
@@ -175,6 +193,9 @@ pub struct Receipt {
     pub job_index: Option<Index>,
     /// The version that a failed deployment went back to.
     pub reverted_to: Option<u64>,
+    /// The id of the child job that it launched, or found by its token.
+    #[serde(default)]
+    pub launched: Option<Name>,
 }
 
 /// A command in the log's encoding. Its size is known, so entries can be kept under a cap, and

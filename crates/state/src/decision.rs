@@ -42,6 +42,14 @@ pub enum Decision {
         node_epoch: Option<Index>,
         attachment: Option<Box<Attachment>>,
     },
+    /// Deals with a periodic job's schedule from `due` to `through`, by one launch or, with `skip`, none.
+    Launch {
+        job: JobKey,
+        spec: SpecId,
+        due: decamp_model::Timestamp,
+        through: decamp_model::Timestamp,
+        skip: bool,
+    },
     Collect(Garbage),
     Maintain {
         run: Name,
@@ -109,6 +117,9 @@ pub struct Step {
     pub updates: Vec<InPlace>,
     /// Spares that take the place of the allocation beside which they ran.
     pub adoptions: Vec<AllocId>,
+    /// An allocation whose node has returned, and the replacement from which it takes its slot back.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub reinstatements: Vec<(AllocId, AllocId)>,
     pub placements: Vec<Placement>,
     /// An allocation of another job that is evicted, and the placement that takes its room.
     pub preemptions: Vec<(AllocId, AllocId)>,
@@ -136,7 +147,7 @@ impl Step {
 
     /// How many allocations and evaluations it changes.
     pub fn size(&self) -> usize {
-        let edits = self.stops.len() + self.updates.len() + self.adoptions.len();
+        let edits = self.stops.len() + self.updates.len() + self.adoptions.len() + self.reinstatements.len();
         let edits = edits + self.preemptions.len();
         edits + self.discards.len() + self.placements.len() + self.evals.len()
     }

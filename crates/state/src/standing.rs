@@ -16,7 +16,7 @@ fn standing(alloc: &Allocation) -> Option<impl PartialEq> {
     #[rustfmt::skip]
     let Allocation {
         spec, volumes, deployment, canary, previous, next, spare_for, awaits, inherits, keeps_disk,
-        reschedules, stop, status, plugins, verdict,
+        reschedules, stop, status, unknown, plugins, verdict,
         // These never change.
         id: _, job: _, group: _, slot: _, node: _, node_name: _, footprint: _, ports: _, eval: _,
         metrics: _, grant: _, create_index: _, created_at: _,
@@ -29,5 +29,5 @@ fn standing(alloc: &Allocation) -> Option<impl PartialEq> {
     let awaits = (!alloc.is_wanted()).then_some(awaits);
     let links = (previous, next, spare_for, awaits, reschedules);
     let storage = (volumes, plugins, inherits, keeps_disk);
-    (!is_retired).then_some((spec, deployment, canary, stop, status, verdict, links, storage))
+    (!is_retired).then_some((spec, deployment, canary, stop, (status, unknown), verdict, links, storage))
 }

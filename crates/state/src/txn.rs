@@ -111,6 +111,7 @@ impl<'a> Txn<'a> {
     fn replace_job(&mut self, key: &JobKey, new: Option<Arc<JobRecord>>) {
         let old = replace(&mut self.state.jobs, key.clone(), new.clone());
         self.state.indexes.job([old.as_deref(), new.as_deref()]);
+        self.count_child([old.as_deref(), new.as_deref()]);
         self.released.extend(old.iter().flat_map(|job| &job.history).map(|entry| entry.spec));
         self.touched.extend([Key::Jobs, Key::Job(key.clone()), Key::JobSummary(key.clone())]);
     }
@@ -140,11 +141,16 @@ impl<'a> Txn<'a> {
             alloc.order_index = self.index;
             self.touch(Key::Order(alloc.node, alloc.id));
         }
-        let was = old.map(|old| old.status);
-        if was != Some(alloc.status) {
+        alloc.unknown &= alloc.is_live();
+        let was = old.map(|old| (old.status, old.unknown));
+        if was != Some((alloc.status, alloc.unknown)) {
             self.count_status(&alloc, was);
         }
+        let resolved = (was.is_some_and(|was| was.1) && !alloc.unknown).then_some(alloc.node);
         self.replace_alloc(alloc.id, Some(Arc::new(alloc)));
+        if let Some(node) = resolved {
+            self.review_absence(node);
+        }
     }
 
     pub fn edit_alloc(&mut self, id: AllocId, change: impl FnOnce(&mut Allocation)) {
@@ -201,7 +207,7 @@ impl<'a> Txn<'a> {
         }
     }
 
-    fn count_status(&mut self, alloc: &Allocation, was: Option<ClientStatus>) {
+    fn count_status(&mut self, alloc: &Allocation, was: Option<(ClientStatus, bool)>) {
         let of_this_job = |job: &Arc<JobRecord>| job.create_index <= alloc.spec.0;
         if !self.state.job(&alloc.job).is_some_and(of_this_job) {
             return;
@@ -210,7 +216,7 @@ impl<'a> Txn<'a> {
             if let Some(count) = was.map(|was| counter(summary, was)) {
                 *count = count.saturating_sub(1);
             }
-            let count = counter(summary, alloc.status);
+            let count = counter(summary, (alloc.status, alloc.unknown));
             *count = count.saturating_add(1);
         });
     }
@@ -312,10 +318,11 @@ impl<'a> Txn<'a> {
 
 impl State {
     fn status_of(&self, job: &JobRecord) -> JobStatus {
-        let has_live = job.summary.values().any(|group| group.starting + group.running > 0);
-        if self.spec(job.spec).is_none_or(|version| version.job.stop) {
+        let has_live = job.summary.values().any(|group| group.starting + group.running + group.unknown > 0);
+        let current = self.spec(job.spec).map(|version| &version.job);
+        if current.is_none_or(|job| job.stop) {
             JobStatus::Dead
-        } else if has_live || job.kind == JobKind::System {
+        } else if has_live || job.kind == JobKind::System || current.is_some_and(|it| it.is_parent()) {
             JobStatus::Running
         } else if self.open_evals_of(&job.key).next().is_some() {
             JobStatus::Pending
@@ -353,8 +360,9 @@ fn order_of(alloc: &Allocation) -> impl PartialEq {
     (spec, deployment, canary, stop.is_some(), volumes, disk, alloc.may_start())
 }
 
-fn counter(summary: &mut GroupSummary, status: ClientStatus) -> &mut u32 {
+fn counter(summary: &mut GroupSummary, (status, unknown): (ClientStatus, bool)) -> &mut u32 {
     match status {
+        _ if unknown => &mut summary.unknown,
         ClientStatus::Pending => &mut summary.starting,
         ClientStatus::Running => &mut summary.running,
         ClientStatus::Finished | ClientStatus::Stopped => &mut summary.complete,

@@ -58,7 +58,7 @@ fn volume(used: &VolumeUse) -> (&str, impl Serialize) {
 fn summary(state: &State, alloc: &Allocation, extras: Extras, names_job: bool) -> impl Serialize {
     let version = state.spec(alloc.spec).filter(|_| names_job);
     let allocated = || Box::new(resources::allocated(alloc, group_of(state, alloc)));
-    let (status, description) = client_status(alloc.status);
+    let (status, description) = client_status(alloc);
     let tasks = or_null(&alloc.tasks).filter(|_| extras.task_states);
     let migrates = matches!(
         alloc.stop,
@@ -103,8 +103,9 @@ fn group_of<'a>(state: &'a State, alloc: &Allocation) -> Option<&'a Group> {
     state.spec(alloc.spec)?.job.group(&alloc.group)
 }
 
-fn client_status(status: ClientStatus) -> (&'static str, &'static str) {
-    match status {
+fn client_status(alloc: &Allocation) -> (&'static str, &'static str) {
+    match alloc.status {
+        _ if alloc.unknown => ("unknown", "alloc is unknown since its node is disconnected"),
         ClientStatus::Pending => ("pending", "No tasks have started"),
         ClientStatus::Running => ("running", "Tasks are running"),
         ClientStatus::Finished | ClientStatus::Stopped => ("complete", "All tasks have completed"),
@@ -127,6 +128,7 @@ fn desired_description(state: &State, alloc: &Allocation) -> &'static str {
         }
         StopReason::Drained { .. } => "alloc is being migrated",
         StopReason::Lost => "alloc is lost since its node is down",
+        StopReason::Reconnected => "alloc not needed due to disconnected client reconnect",
         StopReason::Rescheduled => "alloc was rescheduled because it failed",
         StopReason::Operator => "alloc was stopped by an operator",
         StopReason::Preempted => "alloc was preempted by one of a more important job",

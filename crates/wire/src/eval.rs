@@ -60,6 +60,7 @@ fn trigger_name(trigger: Trigger) -> &'static str {
         Trigger::DeploymentWatcher => "deployment-watcher",
         Trigger::QueuedAllocs => "queued-allocs",
         Trigger::Preemption => "preemption",
+        Trigger::PeriodicJob => "periodic-job",
         Trigger::Rebalance => "job-rebalance",
     }
 }

@@ -64,15 +64,16 @@ pub fn summary(record: &JobRecord) -> impl Serialize {
             Complete: group.complete,
             Failed: group.failed,
             Lost: group.lost,
-            Unknown: 0,
+            Unknown: group.unknown,
         };
         (name, counts)
     });
+    let family = record.family();
     object! {
         JobID: &record.key.id,
         Namespace: &record.key.namespace,
         Summary: Map(groups),
-        Children: object! { Pending: 0, Running: 0, Dead: 0 },
+        Children: object! { Pending: family.pending, Running: family.running, Dead: family.dead },
         CreateIndex: record.create_index,
         ModifyIndex: record.modify_index,
     }

@@ -60,6 +60,7 @@ fn common(node: &Node) -> impl Serialize {
         Status: match node.status {
             NodeStatus::Ready => "ready",
             NodeStatus::Down => "down",
+            NodeStatus::Disconnected => "disconnected",
         },
         StatusDescription: "",
         SchedulingEligibility: if node.is_eligible() { "eligible" } else { "ineligible" },

@@ -115,6 +115,11 @@ pub struct JobListing {
     pub submit_time: Option<SystemTime>,
     /// The index at which its specification last changed.
     pub job_modify_index: u64,
+    /// Whether it launches children on a schedule.
+    pub periodic: bool,
+    /// Whether it can be dispatched.
+    #[serde(rename = "ParameterizedJob")]
+    pub parameterized: bool,
     /// Its allocations, counted.
     #[serde(rename = "JobSummary")]
     pub summary: JobSummary,
@@ -132,6 +137,8 @@ pub struct JobSummary {
     /// The counts of each group, by name.
     #[serde(rename = "Summary")]
     pub groups: BTreeMap<String, GroupSummary>,
+    /// The jobs that it has launched.
+    pub children: super::Children,
 }
 
 /// The number of a group's allocations in each state.

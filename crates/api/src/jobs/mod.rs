@@ -1,12 +1,14 @@
 //! Jobs: what should run. A specification is carried as the API's JSON.
 
 mod job;
+mod launch;
 mod rebalance;
 
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 pub use self::job::{GroupSummary, Job, JobListing, JobStatus, JobSummary, JobType};
+pub use self::launch::{Children, DispatchRequest, Dispatched};
 pub use self::rebalance::{Move, Rebalance, RebalanceRequest};
 use crate::allocations::Allocation;
 use crate::client::typed;

@@ -7,6 +7,7 @@ pub(crate) mod evals;
 pub(crate) mod exec;
 pub(crate) mod files;
 pub(crate) mod jobs;
+pub(crate) mod launches;
 pub(crate) mod local;
 pub(crate) mod logs;
 pub(crate) mod maintenance;

@@ -6,6 +6,7 @@ mod checker;
 mod driver;
 mod group;
 mod inputs;
+mod launching;
 mod placement;
 mod policies;
 mod service;
@@ -47,6 +48,7 @@ pub fn validate(job: &Job, limits: &Limits) -> Report {
     for group in &job.groups {
         c.within("group", &group.name, |c| group::check(c, job.kind, group));
     }
+    launching::check(&mut c, job);
     unsupported::check(&mut c, job);
     c.finish()
 }

@@ -1,11 +1,13 @@
 //! What each command does, in one file for each kind of record.
 
+mod absence;
 mod allocs;
 mod deployments;
 mod disks;
 mod drains;
 mod garbage;
 mod jobs;
+mod launches;
 mod maintenance;
 mod namespaces;
 mod node_evals;
@@ -107,6 +109,8 @@ impl Txn<'_> {
                 self.evaluate_job(&job, force_reschedule)
             }
             Command::Rebalance { job, strategy } => self.rebalance(&job, strategy),
+            Command::ForceLaunch(job) => self.force_launch(&job),
+            Command::Dispatch { job, request } => self.dispatch(&job, *request),
             Command::StopAlloc(alloc) => self.stop_alloc_by_hand(alloc),
             Command::Steer(deployment, steering) => self.steer(deployment, steering),
             Command::RegisterVolume(spec) => self.register_volume(*spec),
@@ -134,6 +138,9 @@ impl Txn<'_> {
                     Ok(())
                 }
                 Decision::Maintain { run, epoch, turn } => self.take_turn(&run, epoch, turn),
+                Decision::Launch { job, spec, due, through, skip } => {
+                    self.launch_on_schedule(&job, spec, (due, through), skip)
+                }
                 Decision::NodeDown { node, epoch } => self.mark_down(node, epoch),
             },
         }

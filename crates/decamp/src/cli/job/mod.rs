@@ -3,6 +3,7 @@
 mod eval;
 pub mod file;
 pub mod follow;
+mod launch;
 mod promote;
 mod rebalance;
 pub mod run;
@@ -35,6 +36,11 @@ pub enum Command {
     Promote(promote::Args),
     /// Move allocations to nodes that suit the job's spread or affinity better
     Rebalance(rebalance::Args),
+    /// Launch an instance of a parameterized job
+    Dispatch(launch::Dispatch),
+    /// Work with periodic jobs
+    #[command(subcommand)]
+    Periodic(launch::Periodic),
 }
 
 pub async fn run(command: Command) -> Result<ExitCode> {
@@ -45,6 +51,8 @@ pub async fn run(command: Command) -> Result<ExitCode> {
         Command::Validate(args) => validate::run(args).await,
         Command::Eval(args) => eval::run(args).await,
         Command::Promote(args) => promote::run(args).await,
+        Command::Dispatch(args) => launch::dispatch(args).await,
+        Command::Periodic(command) => launch::periodic(command).await,
         Command::Rebalance(args) => rebalance::run(args).await,
     }
 }
@@ -60,8 +68,13 @@ pub fn table(jobs: &[JobListing], with_namespace: bool) -> Table {
     for job in jobs {
         let (status, submitted) =
             (status_text(&job.status, job.stopped), format::time(job.submit_time));
+        let kind = match (job.parameterized, job.periodic) {
+            (true, _) => format!("{}/parameterized", job.job_type),
+            (_, true) => format!("{}/periodic", job.job_type),
+            _ => job.job_type.to_string(),
+        };
         let mut row: Vec<&dyn Display> =
-            vec![&job.id, &job.job_type, &job.priority, &status, &submitted];
+            vec![&job.id, &kind, &job.priority, &status, &submitted];
         if with_namespace {
             row.insert(1, &job.namespace);
         }
