@@ -42,6 +42,7 @@ pub fn check(c: &mut Checker<'_>, kind: JobKind, group: &Group, task: &Task) {
     check_logs(c, group, task);
     check_paths(c, task);
     super::artifact::check(c, task);
+    super::inputs::check(c, task);
 }
 
 /// The name becomes that of a directory, beside the one that the tasks share.
