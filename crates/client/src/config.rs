@@ -32,6 +32,10 @@ pub struct Config {
     pub memory_mb: Option<u64>,
     pub disk_mb: Option<u64>,
     pub reserved: Footprint,
+    /// The cores that tasks can reserve, if not all, and those that they cannot.
+    pub reservable_cores: Option<Vec<u16>>,
+    pub reserved_cores: Vec<u16>,
+    pub host_networks: BTreeMap<Name, decamp_model::HostNetwork>,
     pub reserved_ports: Vec<RangeInclusive<u16>>,
     pub dynamic_ports: RangeInclusive<u16>,
     pub max_kill_timeout: Duration,
@@ -79,6 +83,7 @@ impl Config {
             memory_mb: None,
             disk_mb: None,
             reserved: Footprint::default(),
+ reservable_cores: None, reserved_cores: Vec::new(), host_networks: BTreeMap::new(),
             reserved_ports: Vec::new(),
             dynamic_ports: NodeNetwork::default().dynamic_ports,
             max_kill_timeout: Duration::from_secs(30),

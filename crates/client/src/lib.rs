@@ -20,6 +20,7 @@ mod files;
 mod gc;
 mod logs;
 mod node;
+mod offer;
 mod profile;
 mod session;
 mod store;

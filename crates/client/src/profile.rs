@@ -102,6 +102,7 @@ pub fn detect(config: &Config, alloc_dir: &Path) -> Result<NodeProfile, Error> {
             disk_mb: host.disk_mb,
         },
         reserved: config.reserved,
+ reservable_cores: crate::offer::reservable_cores(config)?, host_networks: crate::offer::host_networks(config)?,
         network: NodeNetwork {
             device: host.interface.name,
             ip: host.interface.ip.to_string(),

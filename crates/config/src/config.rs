@@ -93,6 +93,7 @@ pub struct ServerConfig {
     pub max_heartbeats_per_second: f64,
     /// The name of a [`decamp_model::Strategy`].
     pub default_drain_strategy: String,
+    pub default_scheduler_config: decamp_model::SchedulerConfig,
     /// 0 for no limit.
     pub job_max_count: u32,
     /// At least 1.
@@ -187,6 +188,11 @@ pub struct ClientConfig {
     #[serde(rename = "DiskTotalMB", serialize_with = "shape::or_empty")]
     pub disk_total_mb: Option<u64>,
     pub reserved: Reserved,
+    /// `None` for all.
+    #[serde(skip)]
+    pub reservable_cores: Option<Vec<u16>>,
+    #[serde(skip)]
+    pub host_networks: BTreeMap<Name, decamp_model::HostNetwork>,
     pub min_dynamic_port: u16,
     pub max_dynamic_port: u16,
     #[serde(serialize_with = "shape::text")]
@@ -241,6 +247,8 @@ pub struct Reserved {
     pub disk_mb: u64,
     #[serde(rename = "ReservedPorts", serialize_with = "shape::ports")]
     pub ports: Vec<RangeInclusive<u16>>,
+    #[serde(skip)]
+    pub cores: Vec<u16>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]

@@ -11,6 +11,7 @@ mod error;
 mod files;
 mod flags;
 mod resolve;
+mod scheduling;
 mod schema;
 mod settings;
 mod shape;

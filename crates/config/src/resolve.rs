@@ -11,6 +11,7 @@ use crate::addresses::{self, RPC_PORT, SERF_PORT, parse_port, peer};
 use crate::config::*;
 use crate::drivers;
 use crate::error::Error;
+use crate::scheduling;
 use crate::settings::{Problem, Settings};
 
 const COUNT: RangeInclusive<u32> = 0..=u32::MAX;
@@ -99,7 +100,8 @@ fn server(s: &Settings, dev: bool) -> Result<ServerConfig, Error> {
             .positive("server.max_heartbeats_per_second", f64::MAX)?
             .unwrap_or(50.0),
         default_drain_strategy: strategy.unwrap_or_default().to_string(),
-        job_max_count: s.whole("server.job_max_count", COUNT)?.unwrap_or(50_000),
+        default_scheduler_config: scheduling::defaults(s)?,
+job_max_count: s.whole("server.job_max_count", COUNT)?.unwrap_or(50_000),
         job_tracked_versions: s.whole("server.job_tracked_versions", 1..=u32::MAX)?.unwrap_or(6),
         job_gc_interval: seconds("server.job_gc_interval", 300)?,
         job_gc_threshold: hours("server.job_gc_threshold", 4)?,
@@ -169,7 +171,10 @@ fn client(s: &Settings, dev: bool, data_dir: Option<&Path>) -> Result<ClientConf
         cpu_total_compute: s.whole("client.cpu_total_compute", AMOUNT)?,
         memory_total_mb: s.whole("client.memory_total_mb", AMOUNT)?,
         disk_total_mb: s.whole("client.disk_total_mb", AMOUNT)?,
-        reserved: Reserved {
+        reservable_cores: scheduling::cores(s, "client.reservable_cores")?,
+ host_networks: scheduling::host_networks(s)?,
+ reserved: Reserved {
+ cores: scheduling::cores(s, "client.reserved.cores")?.unwrap_or_default(),
             cpu: s.whole("client.reserved.cpu", AMOUNT)?.unwrap_or(0),
             memory_mb: s.whole("client.reserved.memory", AMOUNT)?.unwrap_or(0),
             disk_mb: s.whole("client.reserved.disk", AMOUNT)?.unwrap_or(0),
@@ -233,7 +238,7 @@ fn items(list: &str) -> impl Iterator<Item = &str> {
     list.split(',').map(str::trim).filter(|item| !item.is_empty())
 }
 
-fn port_ranges(list: &str) -> Result<Vec<RangeInclusive<u16>>, Problem> {
+pub fn port_ranges(list: &str) -> Result<Vec<RangeInclusive<u16>>, Problem> {
     let range = |item: &str| {
         let (first, last) = item.split_once('-').unwrap_or((item, item));
         let range = parse_port(first)?..=parse_port(last)?;
@@ -276,7 +281,7 @@ fn node_pool(name: &str) -> Result<String, Problem> {
     Ok(name.to_owned())
 }
 
-fn interface_name(name: &str) -> Result<String, Problem> {
+pub fn interface_name(name: &str) -> Result<String, Problem> {
     if name.contains("{{") {
         return Err(format!("the template {name} is not supported; name the interface").into());
     }

@@ -108,14 +108,15 @@ const CLIENT_INTRODUCTION: &[Key] =
     &[("enforcement", IdleUnless("none")), ("default_identity_ttl max_identity_ttl", Idle)];
 
 const SCHEDULER: &[Key] = &[
-    ("scheduler_algorithm", IdleUnless("binpack")),
-    ("memory_oversubscription_enabled reject_job_registration pause_eval_broker", OFF),
+    ("scheduler_algorithm", Used),
+    ("memory_oversubscription_enabled reject_job_registration", Exact),
+    ("pause_eval_broker", OFF),
     ("preemption_config", Block(PREEMPTION)),
 ];
 
 const PREEMPTION: &[Key] = &[
-    ("batch_scheduler_enabled service_scheduler_enabled", OFF),
-    ("system_scheduler_enabled sysbatch_scheduler_enabled", OFF),
+    ("batch_scheduler_enabled service_scheduler_enabled", Exact),
+    ("system_scheduler_enabled sysbatch_scheduler_enabled", Exact),
 ];
 
 const CLIENT: &[Key] = &[
@@ -126,12 +127,13 @@ const CLIENT: &[Key] = &[
     ("server_join", Block(&[("retry_join", Used), ("start_join retry_interval retry_max", Idle)])),
     ("meta chroot_env", Pairs),
     ("options", Block(OPTIONS)),
-    ("reserved", Block(&[("cpu memory disk reserved_ports", Used), ("cores", Idle)])),
+    ("reserved", Block(&[("cpu memory disk reserved_ports", Used), ("cores", Exact)])),
     ("drain_on_shutdown", Switch(&[("deadline force ignore_system_jobs", Exact)])),
     ("no_host_uuid nomad_service_discovery disable_remote_exec cpu_disable_dmidecode", ON),
     ("bridge_network_hairpin_mode gc_volumes_on_node_gc", OFF),
     ("alloc_mounts_dir host_volumes_dir host_volume_plugin_dir common_plugin_dir", Idle),
-    ("cgroup_parent reservable_cores disk_free_mb node_max_allocs", Idle),
+    ("reservable_cores", Exact),
+    ("cgroup_parent disk_free_mb node_max_allocs", Idle),
     ("network_speed preferred_address_family bind_wildcard_default_host_network", Idle),
     ("cni_path cni_config_dir bridge_network_name", Idle),
     ("bridge_network_subnet bridge_network_subnet_ipv6", Idle),
@@ -140,7 +142,7 @@ const CLIENT: &[Key] = &[
     ("template", Block(TEMPLATE)),
     ("users", Block(&[("dynamic_user_min dynamic_user_max", Idle)])),
     ("host_volume", Block(&[("*", Switch(&[("path read_only", Exact)]))])),
-    ("host_network", Block(&[("*", Block(&[("cidr interface reserved_ports", Idle)]))])),
+    ("host_network", Block(&[("*", Block(&[("cidr interface reserved_ports", Used)]))])),
     ("fingerprint", Block(&[("*", Block(FINGERPRINT))])),
 ];
 

@@ -94,7 +94,9 @@ impl Agenda {
                 Key::Room(node) => {
                     may_have_room |= state.node(node).is_some_and(|it| it.takes_work())
                 }
-                Key::Plugin(plugin) => drop(plugins.insert(plugin)),
+                // Preemption may have been turned on.
+ Key::Scheduler => may_have_room = true,
+ Key::Plugin(plugin) => drop(plugins.insert(plugin)),
                 Key::Volume(volume) => drop(volumes.insert(volume)),
                 Key::Everything => self.add_everything(state),
                 _ => {}
@@ -249,6 +251,10 @@ impl Agenda {
             }
 
             changes += outcome.step.size();
+            // It raises its victims' epochs, so their own steps must wait until it is committed.
+            if !outcome.step.preemptions.is_empty() {
+                changes = MOST_CHANGES;
+            }
             if changes < MOST_CHANGES && !self.queue.is_empty() {
                 private.anticipate(&outcome.step, now, ids);
             }

@@ -26,6 +26,11 @@ pub fn detect() -> Result<Cpu, Error> {
     })
 }
 
+/// The cores on which this process may run, as a list such as `0-3,8`.
+pub fn allowed_cores() -> Result<String, Error> {
+    read("/proc/self/status", |text| field(text, "Cpus_allowed_list", ':').map(str::to_owned))
+}
+
 /// The kernel writes `/proc/cpuinfo` as it is read, which is slow with many cores.
 fn first_processor() -> Option<String> {
     let lines = BufReader::new(File::open("/proc/cpuinfo").ok()?).lines().map_while(Result::ok);

@@ -30,6 +30,42 @@ pub struct Address {
     pub prefix_len: u32,
 }
 
+impl Address {
+    /// Whether `ip` is in the block that this address and prefix name.
+    fn covers(self, ip: IpAddr) -> bool {
+        let common = match (self.ip, ip) {
+            (IpAddr::V4(a), IpAddr::V4(b)) => (a.to_bits() ^ b.to_bits()).leading_zeros(),
+            (IpAddr::V6(a), IpAddr::V6(b)) => (a.to_bits() ^ b.to_bits()).leading_zeros(),
+            _ => return false,
+        };
+        common >= self.prefix_len
+    }
+}
+
+impl std::str::FromStr for Address {
+    type Err = String;
+
+    fn from_str(cidr: &str) -> Result<Self, String> {
+        let parse = |(ip, len): (&str, &str)| {
+            Some(Self { ip: ip.parse().ok()?, prefix_len: len.parse().ok()? })
+        };
+        let block = cidr.split_once('/').and_then(parse).filter(|it| it.covers(it.ip));
+        block.ok_or_else(|| format!("{cidr:?} is not a block of addresses, such as 10.0.0.0/8"))
+    }
+}
+
+/// The machine's best address on the interface and in the block, as far as each is given.
+pub fn address_in(
+    interface: Option<&str>,
+    block: Option<Address>,
+) -> Result<Option<IpAddr>, Error> {
+    let entries = getifaddrs().map_err(|errno| Error::kernel("the network interfaces", errno))?;
+    let named = entries.filter(|entry| interface.is_none_or(|name| entry.interface_name == name));
+    let addresses = named.filter_map(|entry| address(&entry));
+    let inside = addresses.filter(|address| block.is_none_or(|block| block.covers(address.ip)));
+    Ok(preferred(inside.collect()).first().map(|address| address.ip))
+}
+
 /// The named interface. With no name, that of the default route; failing that, the first that is
 /// up and has an address, with loopback last.
 pub fn interface(name: Option<&str>) -> Result<Interface, Error> {
@@ -151,6 +187,17 @@ mod tests {
         let mixed = all(&["fe80::1", "2001:db8::1", "192.0.2.1"]);
         assert_eq!(preferred(mixed), all(&["192.0.2.1", "2001:db8::1"]));
         assert_eq!(preferred(all(&["fe80::1"])), all(&["fe80::1"]));
+    }
+
+    #[test]
+    fn a_host_network_is_found_by_its_block_and_its_interface() {
+        let find = |name, cidr: &str| address_in(name, Some(cidr.parse().unwrap())).unwrap();
+        assert_eq!(find(None, "127.0.0.0/31"), Some([127, 0, 0, 1].into()));
+        assert_eq!(find(Some("lo"), "127.0.0.0/32"), None);
+        assert_eq!(find(Some("nonesuch0"), "127.0.0.0/8"), None);
+        assert!(
+            "10.0.0.0/33".parse::<Address>().is_err() && "10.0.0.0".parse::<Address>().is_err()
+        );
     }
 
     #[test]

@@ -9,6 +9,7 @@ use percent_encoding::percent_decode_str;
 
 use crate::Api;
 use crate::call::Call;
+use crate::handlers::scheduling;
 use crate::handlers::launches;
 use crate::error::{Error, Result};
 use crate::handlers::{exec, files};
@@ -69,6 +70,16 @@ macro_rules! routes {
 
 /// The first path that fits a request decides, so `/v1/job/{name}` comes after its longer kin.
 static ROUTES: &[Route] = routes! {
+    Get      "/v1/operator/scheduler/configuration"  Read      scheduling::config;
+    Put      "/v1/operator/scheduler/configuration"  Leader    scheduling::set_config;
+    Get      "/v1/node/pools"                        Read      scheduling::pools;
+    Put      "/v1/node/pools"                        Leader    scheduling::apply_pool;
+    Get      "/v1/node/pool/{id}/nodes"              Read      scheduling::pool_nodes;
+    Get      "/v1/node/pool/{id}/jobs"               Read      scheduling::pool_jobs;
+    Get      "/v1/node/pool/{id}"                    Read      scheduling::pool;
+    Put      "/v1/node/pool/{id}"                    Leader    scheduling::apply_pool;
+    Delete   "/v1/node/pool/{id}"                    Leader    scheduling::delete_pool;
+
     Get      "/v1/nodes"                             Read      nodes::list;
     Get      "/v1/node/{id}"                         Read      nodes::read;
     Get      "/v1/node/{id}/allocations"             Read      nodes::allocations;

@@ -114,4 +114,18 @@ pub struct PlacementMetrics {
     pub score: Option<f64>,
     /// When no node was found, a sentence that says by how much the best one missed.
     pub detail: String,
+    /// Likewise only when no node was found.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub breakdown: Option<Box<Breakdown>>,
+}
+
+/// More about the nodes that a search passed over.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Breakdown {
+    /// By the node's class, like the next.
+    pub filtered: BTreeMap<String, u32>,
+    pub exhausted: BTreeMap<String, u32>,
+    /// Nodes of the job's pool that take work, but are in none of its datacenters.
+    pub in_other_datacenters: u32,
 }

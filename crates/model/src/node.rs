@@ -101,10 +101,13 @@ pub struct NodeProfile {
     pub drivers: BTreeMap<String, DriverInfo>,
     pub host_volumes: BTreeMap<Name, HostVolume>,
     pub cores: u32,
+    /// Those that a task can reserve, in order.
+    pub reservable_cores: Vec<u16>,
     pub total: Footprint,
     /// The part of `total` that is kept for the machine itself.
     pub reserved: Footprint,
     pub network: NodeNetwork,
+    pub host_networks: BTreeMap<Name, crate::HostNetwork>,
 }
 
 impl NodeProfile {

@@ -158,6 +158,8 @@ pub struct Order {
     pub group: Name,
     pub slot: u32,
     pub ports: Vec<AssignedPort>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub grant: Option<std::sync::Arc<decamp_model::Grant>>,
     pub volumes: Vec<VolumeUse>,
     /// The allocation whose disk to fetch now. Once the servers know of the copy, this goes.
     pub disk_from: Option<AllocId>,
@@ -189,6 +191,7 @@ impl From<&Allocation> for Order {
             group: alloc.group.clone(),
             slot: alloc.slot,
             ports: alloc.ports.clone(),
+            grant: alloc.grant.clone(),
             volumes: alloc.volumes.clone(),
             disk_from: alloc.copies_from(),
             deployment: alloc.deployment,

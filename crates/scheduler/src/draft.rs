@@ -5,8 +5,9 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use decamp_model::{
-    AllocId, Allocation, ClientStatus, DeploymentId, Footprint, IdSource, JobKey, Name, NodeId,
-    PlacementMetrics, Reschedule, Shortfall, Shortfalls, SpecId, StopReason, Timestamp,
+    AllocId, Allocation, AssignedPort, ClientStatus, DeploymentId, Footprint, IdSource, JobKey,
+    Name, NodeId, PlacementMetrics, Reschedule, Shortfall, Shortfalls, SpecId, StopReason,
+    Timestamp,
 };
 use decamp_state::{InPlace, Placement, State, Step};
 
@@ -42,7 +43,8 @@ pub(crate) struct Draft<'a> {
 #[derive(Default)]
 pub(crate) struct Claim {
     pub footprint: Footprint,
-    pub ports: Vec<u16>,
+    pub ports: Vec<AssignedPort>,
+    pub cores: Vec<u16>,
 }
 
 /// An allocation that is to be placed.
@@ -171,11 +173,14 @@ impl<'a> Draft<'a> {
         newcomer.spare_for.inspect(|old| self.rely_on(old.node));
         let claim = self.claims.entry(site.node).or_default();
         claim.footprint = claim.footprint + site.footprint;
-        claim.ports.extend(site.ports.iter().map(|port| port.value));
+        claim.ports.extend_from_slice(&site.ports);
+        claim.cores.extend(site.grant.iter().flat_map(|grant| grant.all_cores()));
 
         let eval = self.ledger.eval_for(newcomer.cause, version, self.ids);
+        let id = self.ids.draw();
+        site.displaced.iter().for_each(|&other| self.evict_for(other, id));
         self.step.placements.push(Placement {
-            id: self.ids.draw(),
+            id,
             spec: newcomer.spec,
             group: newcomer.group.into(),
             slot: newcomer.slot,
@@ -189,8 +194,17 @@ impl<'a> Draft<'a> {
             previous: newcomer.previous.map(|previous| previous.id),
             spare_for: newcomer.spare_for.map(|old| old.id),
             reschedules: newcomer.reschedules,
- grant: None, awaits: Vec::new(),
+            grant: site.grant,
+            awaits: site.displaced,
         });
+    }
+
+    /// Evicts another job's allocation, unless it is leaving anyway.
+    fn evict_for(&mut self, victim: AllocId, placed: AllocId) {
+        let Some(alloc) = self.state.alloc(victim).filter(|it| self.is_wanted(it)) else { return };
+        self.step.displaced.extend(self.state.job(&alloc.job).map(|it| (it.key.clone(), it.epoch)));
+        self.stopped.insert(victim, StopReason::Preempted);
+        self.step.preemptions.push((victim, placed));
     }
 
     /// Records that `newcomer` found no node.

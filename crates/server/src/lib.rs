@@ -40,6 +40,8 @@ pub struct Settings {
     pub region: String,
     pub heartbeats: HeartbeatSettings,
     pub default_drain_strategy: Strategy,
+    /// Stored by a leader that finds none.
+    pub default_scheduler: decamp_model::SchedulerConfig,
     pub job_max_count: u32,
     pub job_tracked_versions: u32,
     pub gc_interval: Duration,

@@ -70,6 +70,13 @@ pub enum Command {
     },
     EvaluateNode(NodeId),
     PurgeNode(NodeId),
+    PutNodePool(decamp_model::NodePool),
+    DeleteNodePool(Name),
+    SetScheduler {
+        config: decamp_model::SchedulerConfig,
+        /// Refuse unless the settings were last changed at this index; 0 stands for never.
+        cas: Option<Index>,
+    },
 
     /// Takes the place of a run that had this id and has ended.
     StartMaintenance {

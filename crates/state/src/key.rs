@@ -16,6 +16,9 @@ pub enum Key {
     Nodes,
     Node(NodeId),
     NodeAllocs(NodeId),
+    NodePools,
+    /// The scheduler's settings.
+    Scheduler,
     /// The node may now fit something that it did not.
     Room(NodeId),
     /// What the node must be told about one allocation.
@@ -54,6 +57,8 @@ impl Key {
         match self {
             Self::Everything => Self::Everything,
             Self::Namespaces => Self::Namespaces,
+Self::NodePools => Self::NodePools,
+Self::Scheduler => Self::Scheduler,
             Self::Nodes | Self::Node(_) | Self::Room(_) => Self::Nodes,
             Self::Jobs | Self::Job(_) | Self::JobSummary(_) => Self::Jobs,
             Self::Allocs

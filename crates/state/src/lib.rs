@@ -15,6 +15,7 @@ mod key;
 mod maintenance;
 mod read;
 mod refusal;
+mod scheduling;
 mod snapshot;
 mod standing;
 mod storage;
@@ -46,6 +47,8 @@ pub const FORMAT: u32 = 1;
 pub struct State {
     head: Head,
     namespaces: OrdMap<Name, Arc<Namespace>>,
+    scheduler: decamp_model::SchedulerConfig,
+    pools: OrdMap<Name, Arc<decamp_model::NodePool>>,
     nodes: OrdMap<NodeId, Arc<Node>>,
     jobs: OrdMap<JobKey, Arc<JobRecord>>,
     /// A version stays for as long as a job, allocation or deployment names it.

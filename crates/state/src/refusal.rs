@@ -15,6 +15,8 @@ pub enum Refusal {
     NoSuchDeployment,
     #[error("namespace not found")]
     NoSuchNamespace,
+    #[error("node pool not found")]
+    NoSuchPool,
     #[error("volume not found")]
     NoSuchVolume,
     #[error("maintenance run not found")]
@@ -78,6 +80,19 @@ pub enum Refusal {
     #[error("only a node that is working can be released; this one's stage is {0}")]
     NotWorking(Name),
 
+    #[error("job registration, dispatch, and scale are disabled by the scheduler configuration")]
+    RegistrationDisabled,
+    #[error("the scheduler configuration was last changed at index {0}")]
+    SchedulerChanged(Index),
+    #[error("the job is in nonexistent node pool {0:?}; create the pool, or start a node in it")]
+    JobInUnknownPool(Name),
+    #[error("modifying node pool {0:?} is not allowed")]
+    BuiltInPool(Name),
+    #[error("node pool {pool:?} has nodes, such as {node:?}; move or purge them first")]
+    PoolHasNode { pool: Name, node: Name },
+    #[error("node pool {pool:?} has non-terminal jobs, such as {job:?}; stop them first")]
+    PoolHasJob { pool: Name, job: Name },
+
     #[error("the default namespace can not be deleted")]
     DefaultNamespace,
     #[error("namespace {namespace:?} has non-terminal jobs, such as {job:?}; stop them first")]
@@ -104,7 +119,8 @@ impl Refusal {
                 | Self::NoSuchAlloc
                 | Self::NoSuchDeployment
                 | Self::NoSuchNamespace
-                | Self::NoSuchVolume
+                | Self::NoSuchPool
+| Self::NoSuchVolume
                 | Self::NoSuchRun
         )
     }

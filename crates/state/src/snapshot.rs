@@ -18,6 +18,8 @@ use crate::{Head, Key, State};
 enum Record {
     Head(Head),
     Namespace(Arc<Namespace>),
+    Scheduler(decamp_model::SchedulerConfig),
+    NodePool(Arc<decamp_model::NodePool>),
     Node(Arc<Node>),
     Spec(Arc<JobVersion>),
     Job(Arc<JobRecord>),
@@ -60,7 +62,9 @@ impl State {
         let records = [Record::Head(self.head)]
             .into_iter()
             .chain(self.namespaces.values().cloned().map(Record::Namespace))
-            .chain(self.nodes.values().cloned().map(Record::Node))
+            .chain((self.scheduler.modify_index > 0).then_some(Record::Scheduler(self.scheduler)))
+.chain(self.pools.values().cloned().map(Record::NodePool))
+.chain(self.nodes.values().cloned().map(Record::Node))
             .chain(self.specs.values().cloned().map(Record::Spec))
             .chain(self.jobs.values().cloned().map(Record::Job))
             .chain(self.allocs.values().cloned().map(Record::Alloc))
@@ -93,7 +97,11 @@ impl State {
             match read_item(from, &mut buffer)? {
                 Record::Head(_) => return Err(misplaced()),
                 Record::Namespace(it) => drop(state.namespaces.insert(it.name.clone(), it)),
+                Record::Scheduler(config) => state.scheduler = config,
+                Record::NodePool(pool) => drop(state.pools.insert(pool.name.clone(), pool)),
                 Record::Node(node) => {
+                    // A snapshot may be older than the table of pools.
+                    state.imply_pool(&node.profile.pool, node.create_index);
                     state.indexes.node([None, Some(&node)]);
                     state.nodes.insert(node.id, node);
                 }

@@ -42,6 +42,7 @@ impl<'a> Txn<'a> {
 
     pub fn put_node(&mut self, mut node: Node) {
         node.modify_index = self.index;
+ if self.state.imply_pool(&node.profile.pool, self.index) { self.touch(Key::NodePools); }
         self.replace_node(node.id, Some(Arc::new(node)));
     }
 

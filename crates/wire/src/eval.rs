@@ -71,19 +71,20 @@ pub(crate) fn metrics(
     chosen: Option<NodeId>,
     more_failures: u32,
 ) -> impl Serialize {
+    let breakdown = metrics.breakdown.as_deref();
     let scores = chosen.zip(metrics.score).map(|(node, score)| {
         [object! { NodeID: node, NormScore: score, Scores: object! { combined: score } }]
     });
     object! {
         NodesEvaluated: metrics.evaluated,
-        NodesInPool: metrics.evaluated,
+        NodesInPool: metrics.evaluated + breakdown.map_or(0, |it| it.in_other_datacenters),
         NodesAvailable: or_null(&metrics.available),
         NodesFiltered: metrics.filtered.values().sum::<u32>(),
         ConstraintFiltered: or_null(&metrics.filtered),
-        ClassFiltered: NULL,
+        ClassFiltered: breakdown.and_then(|it| or_null(&it.filtered)),
         NodesExhausted: metrics.exhausted.values().sum::<u32>(),
         DimensionExhausted: or_null(&metrics.exhausted),
-        ClassExhausted: NULL,
+        ClassExhausted: breakdown.and_then(|it| or_null(&it.exhausted)),
         QuotaExhausted: NULL,
         ScoreMetaData: scores,
         CoalescedFailures: more_failures;

@@ -28,6 +28,7 @@ pub mod plugin;
 pub mod rebalance;
 pub mod receipt;
 pub mod request;
+pub mod scheduling;
 pub mod servers;
 pub mod service;
 pub mod volume;

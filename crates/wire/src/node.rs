@@ -43,7 +43,7 @@ pub fn full(state: &State, node: &Node) -> impl Serialize {
         DrainStrategy: node.drain.as_ref().map(drain::strategy),
         StatusUpdatedAt: node.status_since.as_secs(),
         Events: List(node.events.iter().map(|each| event(each))),
-        HostNetworks: NULL,
+        HostNetworks: resources::host_networks(profile),
         CSIControllerPlugins: plugin::on_node(state, node.id, PluginRole::serves_controller),
         CSINodePlugins: plugin::on_node(state, node.id, PluginRole::serves_node),
     }

@@ -17,7 +17,7 @@ use crate::drain::deadline_from_nanos;
 /// A mistake in a request. The text names the member.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{0}")]
-pub struct Invalid(String);
+pub struct Invalid(pub(crate) String);
 
 impl From<decamp_json::Error> for Invalid {
     fn from(error: decamp_json::Error) -> Self {

@@ -2,7 +2,7 @@
 //! which the stock command line still reads.
 
 use decamp_model::job::{Group, Task};
-use decamp_model::{Allocation, AssignedPort, Footprint, NodeProfile};
+use decamp_model::{Allocation, Allotment, AssignedPort, Footprint, HostNetwork, NodeProfile};
 use serde::Serialize;
 
 use crate::encode::{List, Map, NULL, or_null};
@@ -36,27 +36,52 @@ pub(crate) fn node_total(profile: &NodeProfile) -> impl Serialize {
         Cpu: object! {
             CpuShares: profile.total.cpu_mhz,
             TotalCpuCores: profile.cores,
-            ReservableCpuCores: NULL,
+            ReservableCpuCores: or_null(&profile.reservable_cores),
         },
         Memory: object! { MemoryMB: profile.total.memory_mb },
         Disk: object! { DiskMB: profile.total.disk_mb },
-        Networks: node_networks(profile),
-        Devices: NULL,
+        Networks: node_networks(profile), NodeNetworks: addresses(profile), Devices: NULL,
         MinDynamicPort: profile.network.dynamic_ports.start(),
         MaxDynamicPort: profile.network.dynamic_ports.end(),
     }
 }
 
-pub(crate) fn node_reserved(profile: &NodeProfile) -> impl Serialize {
-    let ports = profile.network.reserved_ports.iter().map(|range| {
+/// The usual address, and that of each host network which the machine has.
+fn addresses(profile: &NodeProfile) -> impl Serialize {
+    let named = profile.host_networks.iter().filter(|(_, it)| !it.ip.is_empty());
+    let named =
+        named.map(|(name, it)| (&it.interface, name.as_str(), &it.ip, &it.reserved_ports[..]));
+    let usual = (&profile.network.device, "default", &profile.network.ip, &[][..]);
+    (named.chain([usual]).map(|(device, alias, ip, reserved)| {
+        let family = if ip.contains(':') { "ipv6" } else { "ipv4" };
+        let address = object! { Address: ip, Alias: alias, Family: family, ReservedPorts: port_list(reserved) };
+        object! { Mode: "host", Device: device, Addresses: [address] }
+    })).collect::<Vec<_>>()
+}
+
+pub(crate) fn host_networks(profile: &NodeProfile) -> impl Serialize {
+    or_null(&profile.host_networks).map(|all| {
+        Map(all.iter().map(|(name, HostNetwork { cidr, interface, reserved_ports, .. })| {
+            let ports = port_list(reserved_ports);
+            (name, object! { Name: name, CIDR: cidr, Interface: interface, ReservedPorts: ports })
+        }))
+    })
+}
+
+fn port_list(ranges: &[std::ops::RangeInclusive<u16>]) -> String {
+    let ports = ranges.iter().map(|range| {
         let (first, last) = (range.start(), range.end());
         if first == last { first.to_string() } else { format!("{first}-{last}") }
     });
+    ports.collect::<Vec<_>>().join(",")
+}
+
+pub(crate) fn node_reserved(profile: &NodeProfile) -> impl Serialize {
     object! {
         Cpu: object! { CpuShares: profile.reserved.cpu_mhz, ReservedCpuCores: NULL },
         Memory: object! { MemoryMB: profile.reserved.memory_mb },
         Disk: object! { DiskMB: profile.reserved.disk_mb },
-        Networks: object! { ReservedHostPorts: ports.collect::<Vec<_>>().join(",") },
+        Networks: object! { ReservedHostPorts: port_list(&profile.network.reserved_ports) },
     }
 }
 
@@ -65,7 +90,7 @@ pub(crate) fn allocated(alloc: &Allocation, group: Option<&Group>) -> impl Seria
         object! { Label: &port.label, Value: port.value, To: port.to, HostIP: &port.ip }
     });
     object! {
-        Tasks: Map(tasks(group).map(|task| (&task.name, allocated_to(task)))),
+        Tasks: Map(tasks(group).map(|task| (&task.name, allocated_to(task, alloc)))),
         TaskLifecycles: Map(tasks(group).map(|task| (&task.name, &task.lifecycle))),
         Shared: object! {
             DiskMB: alloc.footprint.disk_mb,
@@ -75,13 +100,12 @@ pub(crate) fn allocated(alloc: &Allocation, group: Option<&Group>) -> impl Seria
     }
 }
 
-fn allocated_to(task: &Task) -> impl Serialize {
+fn allocated_to(task: &Task, alloc: &Allocation) -> impl Serialize {
+    let Allotment { cpu_mhz, cores, memory_mb, memory_max_mb } =
+        Allotment::of(task, alloc.grant.as_deref());
     object! {
-        Cpu: object! { CpuShares: task.resources.cpu, ReservedCores: NULL },
-        Memory: object! {
-            MemoryMB: task.resources.memory_mb,
-            MemoryMaxMB: task.resources.memory_max_mb,
-        },
+        Cpu: object! { CpuShares: cpu_mhz, ReservedCores: (!cores.is_empty()).then_some(cores) },
+        Memory: object! { MemoryMB: memory_mb, MemoryMaxMB: memory_max_mb },
         Networks: NULL,
         Devices: NULL,
     }
@@ -94,13 +118,18 @@ pub(crate) fn legacy_tasks(group: Option<&Group>) -> impl Serialize {
 /// The one network that holds all its ports, or `null` if it has none.
 pub(crate) fn alloc_networks(alloc: &Allocation, group: Option<&Group>) -> impl Serialize {
     let asked = group.into_iter().flat_map(|group| &group.networks);
+    let network_of = move |port: &AssignedPort| {
+        let asked = group.and_then(|group| group.ports().find(|asked| asked.label == port.label));
+        asked.map_or("default", |asked| &asked.host_network)
+    };
     let is_static = move |port: &AssignedPort| {
         asked.clone().flat_map(|net| &net.reserved_ports).any(|asked| asked.label == port.label)
     };
     let ports = |fixed: bool| {
         let is_static = is_static.clone();
-        List(alloc.ports.iter().filter(move |port| is_static(port) == fixed).map(|port| {
-            object! { Label: &port.label, Value: port.value, To: port.to, HostNetwork: "default" }
+        List(alloc.ports.iter().filter(move |port| is_static(port) == fixed).map(move |port| {
+            let network = network_of(port);
+            object! { Label: &port.label, Value: port.value, To: port.to, HostNetwork: network }
         }))
     };
     alloc.ports.first().map(|first| {

@@ -12,7 +12,8 @@ pub async fn server(agent: &Config, name: &str, data_dir: &DataDir) -> Result<Op
     let Some(config) = &agent.server else { return Ok(None) };
     let settings = Settings {
         region: agent.region.clone(),
-        heartbeats: HeartbeatSettings {
+        default_scheduler: config.default_scheduler_config,
+ heartbeats: HeartbeatSettings {
             min_interval: config.min_heartbeat_ttl,
             grace: config.heartbeat_grace,
             failover: config.failover_heartbeat_ttl,
@@ -89,6 +90,7 @@ pub async fn client(agent: &Config, name: &str, data_dir: &DataDir) -> Result<Op
             disk_mb: reserved.disk_mb,
         },
         reserved_ports: reserved.ports,
+ reserved_cores: reserved.cores, reservable_cores: config.reservable_cores, host_networks: config.host_networks,
         dynamic_ports: config.min_dynamic_port..=config.max_dynamic_port,
         max_kill_timeout: config.max_kill_timeout,
         gc: GcConfig {

@@ -16,6 +16,7 @@ pub(crate) mod nodes;
 pub(crate) mod plan;
 pub(crate) mod plugins;
 pub(crate) mod rebalance;
+pub(crate) mod scheduling;
 pub(crate) mod selection;
 pub(crate) mod servers;
 pub(crate) mod services;

@@ -28,7 +28,8 @@ impl Agent {
         let long = Duration::from_secs(10);
         let settings = Settings {
             region: "global".into(),
-            heartbeats: HeartbeatSettings {
+            default_scheduler: Default::default(),
+ heartbeats: HeartbeatSettings {
                 min_interval: long,
                 grace: long,
                 failover: long,

@@ -53,6 +53,10 @@ fn check_ports(c: &mut Checker<'_>, group: &Group) {
     for port in group.ports() {
         c.require(!port.label.is_empty(), "a port has no label");
         c.require(
+            port.value != 0 || !port.ignore_collision,
+            format_args!("port {:?} is dynamic, so it may not have ignore_collision", port.label),
+        );
+        c.require(
             (-1..=u16::MAX.into()).contains(&port.to),
             format_args!("port {:?} cannot be mapped to {}", port.label, port.to),
         );

@@ -86,10 +86,7 @@ fn check_resources(c: &mut Checker<'_>, resources: &Resources) {
         format_args!("resources memory_max ({memory_max_mb}) is less than memory ({memory_mb})"),
     );
     c.require(resources.disk_mb == 0, "resources disk belongs in the group's ephemeral_disk");
-    c.advise(
-        memory_max_mb == 0,
-        "resources memory_max has no effect: memory is not oversubscribed",
-    );
+    
     c.advise(resources.iops == 0, "resources iops has no effect");
 }
 

@@ -3,7 +3,7 @@
 //! docs/jobs.md lists the same. To add a feature, build it and delete its line here.
 
 use decamp_model::job::{
-    AddressMode, Check, Consul, Group, Job, Network, Port, Provider, Service, Task,
+    AddressMode, Check, Consul, Group, Job, Network, Provider, Service, Task,
 };
 
 use super::{Checker, driver};
@@ -11,10 +11,7 @@ use super::{Checker, driver};
 pub const RAW_EXEC_KEYS: [&str; 3] = ["cgroup_v1_override", "cgroup_v2_override", "denied_envvars"];
 
 pub fn check<'a>(c: &mut Checker<'a>, job: &'a Job) {
-    refuse(c, job.periodic.is_some(), "the periodic block");
-    refuse(c, job.parameterized.is_some(), "the parameterized block");
     refuse(c, job.multiregion.is_some(), "the multiregion block");
-    refuse(c, job.payload.as_ref().is_some_and(|payload| !payload.is_empty()), "a payload");
     for group in &job.groups {
         c.within("group", &group.name, |c| check_group(c, group));
     }
@@ -24,10 +21,6 @@ fn check_group<'a>(c: &mut Checker<'a>, group: &'a Group) {
     refuse(c, group.volumes.values().any(|volume| volume.sticky), "sticky host volumes");
     refuse(c, group.scaling.is_some(), "the scaling block");
     refuse(c, group.consul.as_ref().is_some_and(says_anything), "the consul block");
-    refuse(c, group.disconnect.is_some(), "the disconnect block");
-    refuse(c, group.stop_after_client_disconnect.is_some(), "stop_after_client_disconnect");
-    refuse(c, group.max_client_disconnect.is_some(), "max_client_disconnect");
-    refuse(c, group.prevent_reschedule_on_lost, "prevent_reschedule_on_lost");
     refuse(c, group.networks.len() > 1, "more than one network block");
     for network in &group.networks {
         check_network(c, network);
@@ -45,12 +38,7 @@ fn check_network<'a>(c: &mut Checker<'a>, network: &'a Network) {
     refuse(c, network.dns.is_some(), "the dns block");
     refuse(c, network.cni.is_some(), "the cni block");
     refuse(c, [device, cidr, ip].iter().any(|it| !it.is_empty()), "network device, cidr or ip");
-    for port in network.ports() {
-        c.within("port", &port.label, |c| {
-            refuse(c, port.host_network != Port::DEFAULT_HOST_NETWORK, "host_network");
-            refuse(c, port.ignore_collision, "ignore_collision");
-        });
-    }
+    
 }
 
 fn check_task<'a>(c: &mut Checker<'a>, task: &'a Task) {
@@ -68,7 +56,6 @@ fn check_task<'a>(c: &mut Checker<'a>, task: &'a Task) {
     refuse(c, shows_identity || !task.identities.is_empty(), "the identity block");
     
     
-    refuse(c, task.dispatch_payload.is_some(), "the dispatch_payload block");
     refuse(c, task.vault.is_some(), "the vault block");
     refuse(c, task.consul.as_deref().is_some_and(says_anything), "the consul block");
     refuse(c, !task.secrets.is_empty(), "the secret block");
@@ -78,7 +65,7 @@ fn check_task<'a>(c: &mut Checker<'a>, task: &'a Task) {
     refuse(c, !task.kind.is_empty(), "a task's kind");
 
     let resources = &task.resources;
-    refuse(c, resources.cores > 0, "resources cores");
+    
     
     refuse(c, !resources.devices.is_empty(), "the device block");
     refuse(c, resources.numa.is_some(), "the numa block");

@@ -7,7 +7,9 @@
 //! ring walked, to account for every node.
 
 mod constraint;
+mod displace;
 mod neighbours;
+mod preempt;
 mod requirements;
 mod room;
 mod survey;
@@ -15,19 +17,21 @@ mod tally;
 mod version;
 mod volumes;
 
+use std::collections::VecDeque;
 use std::rc::Rc;
 use std::sync::Arc;
 
 use decamp_model::job::Group;
 use decamp_model::{
-    Allocation, AssignedPort, Footprint, JobVersion, Node, NodeId, PlacementMetrics, VisitStage,
-    VolumeUse, scramble,
+    Algorithm, AllocId, Allocation, AssignedPort, Footprint, Grant, JobVersion, Node, NodeId,
+    PlacementMetrics, VisitStage, VolumeUse, scramble,
 };
 use decamp_state::State;
 
 use self::neighbours::Neighbours;
+use self::preempt::{Clearance, Harm};
 pub(crate) use self::requirements::Requirements;
-use self::room::Room;
+use self::room::{Demand, Room, Share};
 use self::survey::{Survey, Terms};
 pub(crate) use self::tally::Tally;
 pub(crate) use self::volumes::is_owed_plugin;
@@ -58,14 +62,27 @@ pub(crate) struct Site {
     pub node: NodeId,
     pub footprint: Footprint,
     pub ports: Vec<AssignedPort>,
+    pub grant: Option<Arc<Grant>>,
+    /// Those whose room it takes. Any that are still wanted are evicted.
+    pub displaced: Vec<AllocId>,
     pub volumes: Vec<VolumeUse>,
     pub metrics: Arc<PlacementMetrics>,
 }
 
 struct Candidate<'n> {
     node: &'n Node,
-    ports: Vec<AssignedPort>,
+    share: Share,
+    displaced: Vec<AllocId>,
+    harm: Harm,
     score: f64,
+}
+
+/// How a newcomer may come by its room.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Means {
+    FreeRoom,
+    /// If the free room is too little.
+    Eviction,
 }
 
 /// Scores a node, if the newcomer fits there.
@@ -76,30 +93,38 @@ type Consider<'c, 'n> = dyn FnMut(&'n Node) -> Option<Candidate<'n>> + 'c;
 pub(crate) struct Placer<'a> {
     version: &'a JobVersion,
     group: &'a Group,
-    footprint: Footprint,
+    demand: Demand<'a>,
+    algorithm: Algorithm,
+    may_preempt: bool,
     requirements: Rc<Requirements<'a>>,
     neighbours: Neighbours<'a>,
     /// Of the nodes that take work, and of those that maintenance is done with.
     surveys: Option<[Survey<'a>; 2]>,
     /// Set once every node has been tried in vain. Nothing frees room within a step.
     no_room: Option<Arc<PlacementMetrics>>,
+    /// The nodes where eviction may yet help.
+    prospects: Option<VecDeque<&'a Node>>,
 }
 
 impl<'a> Placer<'a> {
     pub fn new(draft: &Draft<'a>, version: &'a JobVersion, group: &'a Group) -> Self {
+        let settings = draft.state.scheduling_of(&version.job);
         Self {
             version,
             group,
-            footprint: Footprint::of(group),
+            demand: Demand::of(group, settings.oversubscribes_memory),
+            algorithm: settings.algorithm,
+            may_preempt: settings.preemptors.include(version.job.kind),
             requirements: Rc::new(Requirements::of(draft.state, &version.job, group)),
             neighbours: Neighbours::count(draft, &version.job, group),
             surveys: None,
             no_room: None,
+            prospects: None,
         }
     }
 
     pub fn footprint(&self) -> Footprint {
-        self.footprint
+        self.demand.footprint
     }
 
     /// Takes note that a wanted allocation has been stopped.
@@ -116,8 +141,9 @@ impl<'a> Placer<'a> {
         let mut tally = Tally::default();
         if let Cause::Rebalance(target) = newcomer.cause {
             let target = draft.state.node(target);
-            let site = target.and_then(|node| self.try_node(draft, newcomer, node, &mut tally));
-            return site.ok_or_else(|| tally.explain(self.footprint));
+            let site =
+                target.and_then(|it| self.try_by(draft, newcomer, Means::FreeRoom, it, &mut tally));
+            return site.ok_or_else(|| tally.explain(self.demand.footprint));
         }
         // Leaving a place can make room: on that node, or under a limit that nodes share. And with
         // volumes, no two newcomers need be alike.
@@ -126,7 +152,9 @@ impl<'a> Placer<'a> {
         let is_like_the_last = !frees_a_share && self.group.volumes.is_empty();
         if let Some(metrics) = self.no_room.clone().filter(|_| is_like_the_last) {
             let home = newcomer.previous.and_then(|previous| draft.state.node(previous.node));
-            return home.and_then(|n| self.try_node(draft, newcomer, n, &mut tally)).ok_or(metrics);
+            let site =
+                home.and_then(|it| self.try_by(draft, newcomer, Means::FreeRoom, it, &mut tally));
+            return site.or_else(|| self.displace(draft, newcomer, true)).ok_or(metrics);
         }
         let start = NodeId::from_u128(u128::from(self.hash(newcomer)) << 64);
         // A plugin may be owed to a node that takes no work, and that no survey has.
@@ -148,11 +176,14 @@ impl<'a> Placer<'a> {
         let ring = home.into_iter().chain(ring);
         let has_preferences = self.requirements.has_affinities() || self.neighbours.spreads();
         let most = if has_preferences { usize::MAX } else { FEW_NODES };
-        self.choose(draft, newcomer, &mut tally, |_, consider| {
+        let site = self.choose(draft, newcomer, Means::FreeRoom, &mut tally, |_, consider| {
             let done: Vec<_> = done.filter_map(|node| consider(node)).take(most).collect();
             ring.filter_map(|node| consider(node)).take(most).chain(done).collect()
+        });
+        site.map(Ok).unwrap_or_else(|| {
+            let metrics = self.no_room.insert(tally.explain(self.demand.footprint)).clone();
+            self.displace(draft, newcomer, is_like_the_last).ok_or(metrics)
         })
-        .ok_or_else(|| self.no_room.insert(tally.explain(self.footprint)).clone())
     }
 
     /// The best of the nodes that the surveys offer, and of those that have the newcomer's disk or
@@ -163,7 +194,7 @@ impl<'a> Placer<'a> {
         newcomer: &Newcomer<'_>,
         start: NodeId,
     ) -> Option<Site> {
-        let (state, hash, footprint) = (draft.state, self.hash(newcomer), self.footprint);
+        let (state, hash, footprint) = (draft.state, self.hash(newcomer), self.demand.footprint);
         let mut surveys = self.surveys.take().unwrap_or_else(|| {
             let (requirements, neighbours) = (&self.requirements, &self.neighbours);
             let terms = Terms { state, requirements, neighbours, start };
@@ -171,7 +202,8 @@ impl<'a> Placer<'a> {
         });
         let home = self.disk_home(newcomer);
         let former = newcomer.relieves().map(|it| it.node).filter(|&node| Some(node) != home);
-        let site = self.choose(draft, newcomer, &mut Tally::default(), |neighbours, consider| {
+        let tally = &mut Tally::default();
+        let site = self.choose(draft, newcomer, Means::FreeRoom, tally, |neighbours, consider| {
             let own = home.into_iter().chain(former).filter_map(|id| state.node(id));
             let mut found: Vec<_> = own.filter_map(|node| consider(node)).collect();
             // Most nodes of a busy cluster are full, which is the quickest thing to tell.
@@ -193,6 +225,7 @@ impl<'a> Placer<'a> {
         site
     }
 
+    /// For a newcomer that can go nowhere else, and so evicts as soon as it does not fit.
     pub fn try_node(
         &mut self,
         draft: &Draft<'a>,
@@ -200,13 +233,26 @@ impl<'a> Placer<'a> {
         node: &Node,
         tally: &mut Tally,
     ) -> Option<Site> {
-        self.choose(draft, newcomer, tally, |_, consider| consider(node).into_iter().collect())
+        let means = if self.may_preempt { Means::Eviction } else { Means::FreeRoom };
+        self.try_by(draft, newcomer, means, node, tally)
+    }
+
+    fn try_by(
+        &mut self,
+        draft: &Draft<'a>,
+        newcomer: &Newcomer<'_>,
+        means: Means,
+        node: &Node,
+        tally: &mut Tally,
+    ) -> Option<Site> {
+        self.choose(draft, newcomer, means, tally, |_, consider| Vec::from_iter(consider(node)))
     }
 
     fn choose<'n>(
         &mut self,
         draft: &Draft<'a>,
         newcomer: &Newcomer<'_>,
+        means: Means,
         tally: &mut Tally,
         search: impl FnOnce(&Neighbours<'a>, &mut Consider<'_, 'n>) -> Vec<Candidate<'n>>,
     ) -> Option<Site> {
@@ -216,12 +262,15 @@ impl<'a> Placer<'a> {
         let (hash, evaluated_before) = (self.hash(newcomer), tally.evaluated());
         let rank = |it: &Candidate<'_>| scramble(hash ^ (it.node.id.as_u128() >> 64) as u64);
         let needs = Needs::of(draft, self.group, newcomer);
-        let mut consider = |node| self.consider(draft, newcomer, &needs, node, hash, tally);
-        let best = search(&self.neighbours, &mut consider)
-            .into_iter()
-            .max_by(|a, b| a.score.total_cmp(&b.score).then_with(|| rank(a).cmp(&rank(b))));
+        let mut consider =
+            |node| self.consider(draft, newcomer, &needs, node, (hash, means), tally);
+        let best = search(&self.neighbours, &mut consider).into_iter().max_by(|a, b| {
+            let merit = b.harm.cmp(&a.harm).then(a.score.total_cmp(&b.score));
+            merit.then_with(|| rank(a).cmp(&rank(b)))
+        });
 
-        let Some(Candidate { node, ports, score }) = best else {
+        let Some(Candidate { node, share: Share { ports, cores }, displaced, score, .. }) = best
+        else {
             leaving.inspect(|previous| self.neighbours.add(previous.node));
             return None;
         };
@@ -230,7 +279,8 @@ impl<'a> Placer<'a> {
         let evaluated = tally.evaluated() - evaluated_before;
         let metrics = PlacementMetrics { evaluated, score: Some(score), ..Default::default() };
         let (volumes, metrics) = (needs.uses(), Arc::new(metrics));
-        Some(Site { node: node.id, footprint: self.footprint, ports, volumes, metrics })
+        let (footprint, grant) = (self.demand.footprint_on(node), self.demand.grant(node, cores));
+        Some(Site { node: node.id, footprint, ports, grant, displaced, volumes, metrics })
     }
 
     fn consider<'n>(
@@ -239,30 +289,44 @@ impl<'a> Placer<'a> {
         newcomer: &Newcomer<'_>,
         needs: &Needs<'_>,
         node: &'n Node,
-        hash: u64,
+        (hash, means): (u64, Means),
         tally: &mut Tally,
     ) -> Option<Candidate<'n>> {
         let is_open = node.takes_work()
             || is_owed_plugin(draft.state, node, self.group)
             || (newcomer.previous.is_none() && self.is_work_for(draft.state, node));
-        if !is_open || !self.requirements.covers(node) {
+        if !is_open {
+            return None;
+        }
+        if !self.requirements.covers(node) {
+            tally.pass_over(self.requirements.is_in_pool(node));
             return None;
         }
         tally.evaluate(node);
         if let Some(missed) = self.requirements.unmet(node).or_else(|| self.neighbours.unmet(node))
         {
-            tally.filter(missed);
+            tally.filter(node, missed);
             return None;
         }
         if let Some(missed) = needs.unmet(draft, node) {
-            tally.filter(&missed);
+            tally.filter(node, &missed);
             return None;
         }
         let room = Room::on(node, draft, newcomer.previous);
-        let ports = room
-            .reserve(self.footprint, self.group, hash)
-            .map_err(|lack| tally.exhaust(lack, room.free()))
-            .ok()?;
+        let Clearance { displaced, harm, share } = match room.reserve(&self.demand, hash) {
+            Ok(share) => Clearance { displaced: Vec::new(), harm: Harm::default(), share },
+            Err(lack) => {
+                let clear =
+                    || preempt::clear(draft, &room, &self.demand, self.version.job.priority, hash);
+                let cleared = (means == Means::Eviction && node.takes_work()).then(clear).flatten();
+                cleared.ok_or_else(|| tally.exhaust(node, lack, room.free())).ok()?
+            }
+        };
+        let fullness = room.fullness_with(self.demand.footprint_on(node));
+        let packing = match self.algorithm {
+            Algorithm::Binpack => fullness,
+            Algorithm::Spread => 1.0 - fullness,
+        };
 
         let failed_here = newcomer.cause == Cause::Failure
             && newcomer.reschedules.iter().any(|attempt| attempt.node == node.id);
@@ -271,10 +335,10 @@ impl<'a> Placer<'a> {
             + SPREAD * self.neighbours.spread(node)
             + STICKY * f64::from(u8::from(self.disk_home(newcomer) == Some(node.id)))
             + APART * self.neighbours.apart(node)
-            + PACKING * room.fullness_with(self.footprint)
+            + PACKING * packing
             - AWAITS_MAINTENANCE * f64::from(u8::from(awaits_maintenance))
             - FAILED_HERE * f64::from(u8::from(failed_here));
-        Some(Candidate { node, ports, score })
+        Some(Candidate { node, share, displaced, harm, score })
     }
 
     /// Whether this is the job that maintenance has emptied the node for.
@@ -309,7 +373,8 @@ impl<'a> Placer<'a> {
         let (needs, mut tally) = (Needs::of(draft, self.group, newcomer), Tally::default());
         let gains = draft.state.nodes(..).map(|node| (node, merit(node) - now));
         let fitting = gains.filter(|&(_, gain)| gain > LEAST_GAIN).filter_map(|(node, gain)| {
-            Some((gain, self.consider(draft, newcomer, &needs, node, hash, &mut tally)?))
+            let terms = (hash, Means::FreeRoom);
+            Some((gain, self.consider(draft, newcomer, &needs, node, terms, &mut tally)?))
         });
         let best = fitting.max_by(|a, b| a.0.total_cmp(&b.0).then(a.1.score.total_cmp(&b.1.score)));
         let best = best.map(|(gain, candidate)| (candidate.node.id, gain));

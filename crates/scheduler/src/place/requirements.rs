@@ -3,11 +3,12 @@
 use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
 
-use decamp_model::Node;
-use decamp_model::job::{Constraint, Group, Job};
+use decamp_model::job::{Constraint, Group, Job, Port};
+use decamp_model::{Node, NodePool};
 use decamp_state::{ComputedClass, State};
 
 use super::constraint::Test;
+use super::room::Address;
 
 pub(crate) struct Requirements<'a> {
     state: &'a State,
@@ -15,6 +16,8 @@ pub(crate) struct Requirements<'a> {
     drivers: BTreeSet<&'a str>,
     /// Each with the text by which a failure names it.
     constraints: Vec<(Test<'a>, String)>,
+    /// The ports that name a host network, likewise.
+    host_ports: Vec<(&'a Port, String)>,
     affinities: Vec<(Test<'a>, f64)>,
     verdicts: RefCell<BTreeMap<ComputedClass, Verdict>>,
 }
@@ -39,9 +42,17 @@ impl<'a> Requirements<'a> {
         let of_tasks = group.tasks.iter().flat_map(|task| &task.affinities);
         let affinities = (job.affinities.iter().chain(&group.affinities).chain(of_tasks))
             .map(|it| (Test::new(&it.left, &it.operand, &it.right), f64::from(it.weight) / 100.0));
+        let host_ports = group
+            .ports()
+            .filter(|port| port.host_network != Port::DEFAULT_HOST_NETWORK)
+            .map(|port| {
+                let Port { host_network, label, .. } = port;
+                (port, format!("missing host network {host_network:?} for port {label:?}"))
+            });
         Self {
             state,
             job,
+            host_ports: host_ports.collect(),
             drivers: group.tasks.iter().map(|task| task.driver.as_str()).collect(),
             constraints: constraints.collect(),
             affinities: affinities.collect(),
@@ -51,9 +62,12 @@ impl<'a> Requirements<'a> {
 
     /// Whether the node is in the job's pool and datacenters.
     pub fn covers(&self, node: &Node) -> bool {
-        let (job, node) = (self.job, &node.profile);
-        (job.node_pool == "all" || job.node_pool == node.pool)
-            && job.datacenters.iter().any(|pattern| matches_glob(pattern, &node.datacenter))
+        let datacenter = &node.profile.datacenter;
+        self.is_in_pool(node) && self.job.datacenters.iter().any(|it| matches_glob(it, datacenter))
+    }
+
+    pub fn is_in_pool(&self, node: &Node) -> bool {
+        self.job.node_pool == NodePool::ALL || self.job.node_pool == node.profile.pool
     }
 
     /// The first requirement for a new allocation that the node misses.
@@ -61,7 +75,8 @@ impl<'a> Requirements<'a> {
         if !self.has_drivers(node) {
             return Some("missing drivers");
         }
-        self.unmet_constraint(node)
+        let lacking = || self.host_ports.iter().find(|(port, _)| Address::of(port, node).is_none());
+        self.unmet_constraint(node).or_else(|| Some(&lacking()?.1))
     }
 
     /// Whether any node of this one's class could meet the requirements.

@@ -4,13 +4,14 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use decamp_model::{Footprint, Node, PlacementMetrics};
+use decamp_model::{Breakdown, Footprint, Node, PlacementMetrics};
 
 use super::room::Lack;
 
 #[derive(Default)]
 pub(crate) struct Tally {
     metrics: PlacementMetrics,
+    breakdown: Breakdown,
     /// The most of each resource that was free on a node that lacked that resource.
     most_free: Footprint,
 }
@@ -33,11 +34,18 @@ impl Tally {
         *self.metrics.available.entry(node.profile.datacenter.clone()).or_default() += 1;
     }
 
-    pub(super) fn filter(&mut self, constraint: &str) {
+    /// For a node outside the job's datacenters or pool.
+    pub(super) fn pass_over(&mut self, is_in_pool: bool) {
+        self.breakdown.in_other_datacenters += u32::from(is_in_pool);
+    }
+
+    pub(super) fn filter(&mut self, node: &Node, constraint: &str) {
+        count_class(&mut self.breakdown.filtered, node);
         count(&mut self.metrics.filtered, constraint);
     }
 
-    pub(super) fn exhaust(&mut self, lack: Lack<'_>, free: Footprint) {
+    pub(super) fn exhaust(&mut self, node: &Node, lack: Lack<'_>, free: Footprint) {
+        count_class(&mut self.breakdown.exhausted, node);
         let mut free_of_it = Footprint::default();
         let dimension = match lack {
             Lack::Cpu => {
@@ -55,6 +63,7 @@ impl Tally {
             Lack::StaticPort(port) => {
                 &format!("network: reserved port collision {}={}", port.label, port.value)
             }
+            Lack::Cores => "cores",
             Lack::DynamicPorts => "network: dynamic port selection failed",
         };
         self.most_free = self.most_free.zip(free_of_it, u64::max);
@@ -70,6 +79,10 @@ impl Tally {
             )
         };
         let exhausted = metrics.exhausted.iter().map(|(dimension, &n)| match dimension.as_str() {
+            "cores" => format!("too few cores are free to reserve on {}", nodes(n)),
+            "cpu" if needed.cpu_mhz <= free.cpu_mhz => {
+                format!("too little cpu is free for its cores on {}", nodes(n))
+            }
             "cpu" => lacks(needed.cpu_mhz, free.cpu_mhz, "MHz", "cpu"),
             "memory" => lacks(needed.memory_mb, free.memory_mb, "MB", "memory"),
             "disk" => lacks(needed.disk_mb, free.disk_mb, "MB", "disk"),
@@ -81,7 +94,8 @@ impl Tally {
         if detail.is_empty() {
             detail += "no node in the job's datacenters and pool is ready and eligible";
         }
-        Arc::new(PlacementMetrics { detail, ..metrics.clone() })
+        let breakdown = Some(Box::new(self.breakdown.clone()));
+        Arc::new(PlacementMetrics { detail, breakdown, ..metrics.clone() })
     }
 }
 
@@ -89,6 +103,12 @@ fn count(counts: &mut BTreeMap<String, u32>, key: &str) {
     match counts.get_mut(key) {
         Some(count) => *count += 1,
         None => drop(counts.insert(key.to_owned(), 1)),
+    }
+}
+
+fn count_class(counts: &mut BTreeMap<String, u32>, node: &Node) {
+    if !node.profile.class.is_empty() {
+        count(counts, &node.profile.class);
     }
 }
 

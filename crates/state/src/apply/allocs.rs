@@ -13,7 +13,7 @@ impl Txn<'_> {
     pub(super) fn place(&mut self, job: &JobKey, placement: Placement) {
         let group = self.state.spec(placement.spec).and_then(|v| v.job.group(&placement.group));
         let (Some(group), Some(node)) = (group, self.state.node(placement.node)) else { return };
-        let awaits = match placement.previous.and_then(|id| self.state.alloc(id)) {
+        let mut awaits = match placement.previous.and_then(|id| self.state.alloc(id)) {
             // One that was stopped while it waited hands on what it waited for.
             Some(old) => {
                 // A spare waited for nothing, but the one that it took over from may still run.
@@ -25,6 +25,12 @@ impl Txn<'_> {
             }
             None => Vec::new(),
         };
+        for other in placement.awaits {
+            if !awaits.contains(&other) && self.state.alloc(other).is_some_and(|it| it.is_live()) {
+                awaits.push(other);
+            }
+        }
+        let of_cores = placement.grant.as_ref().map(|grant| grant.footprint()).unwrap_or_default();
         let disk = group.ephemeral_disk.clone();
         let mut alloc = Allocation {
             id: placement.id,
@@ -34,7 +40,7 @@ impl Txn<'_> {
             slot: placement.slot,
             node: node.id,
             node_name: node.profile.name.clone(),
-            footprint: Footprint::of(group),
+            footprint: Footprint::of(group) + of_cores,
             ports: placement.ports,
             volumes: placement.volumes,
             eval: placement.eval,
@@ -48,7 +54,8 @@ impl Txn<'_> {
             inherits: None,
             keeps_disk: disk.is_kept(),
             reschedules: placement.reschedules,
- grant: placement.grant.clone(), preemption: None,
+            grant: placement.grant,
+            preemption: None,
             stop: None,
             status: ClientStatus::Pending,
             tasks: Vec::new(),
@@ -67,6 +74,18 @@ impl Txn<'_> {
         }
         self.count_joined(&alloc);
         self.put_alloc(alloc);
+    }
+
+    /// One that has ended since the decision is not evicted.
+    pub(super) fn preempt(&mut self, victim: AllocId, by: AllocId) {
+        if !self.state.alloc(victim).is_some_and(|alloc| alloc.is_wanted()) {
+            return;
+        }
+        self.edit_alloc(by, |it| it.preemption.get_or_insert_default().victims.push(victim));
+        self.edit_alloc(victim, |alloc| {
+            alloc.stop = Some(StopReason::Preempted);
+            alloc.preemption.get_or_insert_default().by = Some(by);
+        });
     }
 
     pub(super) fn adopt(&mut self, spare: AllocId) {

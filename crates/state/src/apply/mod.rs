@@ -94,12 +94,17 @@ impl Txn<'_> {
             Command::SetEligibility { node, eligible } => self.set_eligibility(node, eligible),
             Command::EvaluateNode(node) => self.evaluate_node(node),
             Command::PurgeNode(node) => self.purge_node(node),
+            Command::PutNodePool(pool) => self.put_node_pool(pool),
+            Command::DeleteNodePool(name) => self.delete_node_pool(name),
+            Command::SetScheduler { config, cas } => self.set_scheduler(config, cas),
             Command::StartMaintenance { id, nodes, spec } => {
                 self.start_maintenance(id, &nodes, *spec)
             }
             Command::SteerMaintenance(id, action) => self.steer_maintenance(&id, action),
             Command::RegisterJob { job, enforce_index, preserve_counts, tracked_versions } => {
-                self.register_job(*job, enforce_index, preserve_counts, tracked_versions)
+                self.state.check_admission()?;
+ self.state.check_node_pool(&job)?;
+ self.register_job(*job, enforce_index, preserve_counts, tracked_versions)
             }
             Command::StopJob { job, purge } => {
                 self.stop_job(&job, purge);

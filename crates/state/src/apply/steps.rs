@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use decamp_model::job::Group;
-use decamp_model::{Footprint, IdSource, JobKey, PluginInstance, StopReason, Timestamp};
+use decamp_model::{Footprint, IdSource, JobKey, PluginInstance, StopReason, Timestamp, Trigger};
 
 use crate::txn::Txn;
 use crate::{Command, Decision, Entry, Guard, Key, Placement, Refusal, State, Step};
@@ -17,7 +17,10 @@ impl Txn<'_> {
         let reuses_id = !self.state.are_new(&step.placements);
         let mut uses = step.placements.iter().flat_map(|placement| &placement.volumes);
         let lost_volume = uses.any(|used| self.state.volume(&used.volume).is_none());
-        if is_overtaken || reuses_id || lost_volume || !self.state.satisfies(&job, &step.guard) {
+        let is_as_seen = |(key, &epoch)| self.state.job(key).is_some_and(|it| it.epoch == epoch);
+        let holds =
+            self.state.satisfies(&job, &step.guard) && step.displaced.iter().all(is_as_seen);
+        if is_overtaken || reuses_id || lost_volume || !holds {
             // Later steps of its pass went without the room that this one was to take.
             step.placements.iter().for_each(|placement| self.touch(Key::Room(placement.node)));
             self.touch(Key::Job(job));
@@ -37,6 +40,13 @@ impl Txn<'_> {
         }
         for placement in step.placements {
             self.place(&job, placement);
+        }
+        for (victim, by) in step.preemptions {
+            self.preempt(victim, by);
+        }
+        for other in step.displaced.keys() {
+            self.raise_epoch(other);
+            self.evaluate(other, Trigger::Preemption, |_| ());
         }
         for alloc in step.discards {
             self.discard_disk(alloc);
@@ -61,9 +71,17 @@ impl Txn<'_> {
 
 impl State {
     /// For a private copy: takes the room of a step, so that steps for other jobs do without it.
-    /// That is far cheaper than the step itself, which is needed only where jobs share storage.
+    /// That is far cheaper than the step itself, which is needed only where more than amounts and
+    /// ports are at stake: storage, cores, other addresses, and other jobs' allocations.
     pub fn anticipate(&mut self, step: &Step, now: Timestamp, ids: &IdSource) {
-        let group_of = |new: &Placement| self.spec(new.spec)?.job.group(&new.group);
+        let group_of = |new: &Placement| {
+            let is_usual = new.awaits.is_empty()
+                && new.grant.as_ref().is_none_or(|grant| grant.cores.is_empty())
+                && new.ports.iter().all(|port| {
+                    self.node(new.node).is_some_and(|node| node.profile.network.ip == port.ip)
+                });
+            self.spec(new.spec).filter(|_| is_usual)?.job.group(&new.group)
+        };
         let is_plain = |group: &&Group| {
             group.volumes.is_empty()
                 && group.tasks.iter().all(|it| PluginInstance::declared_by(it).is_none())
