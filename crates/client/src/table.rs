@@ -9,11 +9,14 @@ use std::sync::Arc;
 
 use decamp_model::{AllocId, AllocReport, ClientStatus, LiveHealth, Name, Timestamp};
 use decamp_protocol::{Intent, Order, Update};
-use tokio::sync::watch;
+use tokio::sync::{mpsc, watch};
 
-use crate::alloc::{Assignment, Directive, Record, Runner};
+use crate::alloc::{Assignment, Command, Directive, Record, Run, Runner};
 use crate::check::CheckResult;
 use crate::node::Node;
+
+/// Further commands wait with their callers.
+const QUEUED_COMMANDS: usize = 4;
 
 #[derive(Default)]
 pub struct Entry {
@@ -21,6 +24,9 @@ pub struct Entry {
     pub checks: Vec<CheckResult>,
     /// The main process of each task that runs.
     pub processes: BTreeMap<Name, u32>,
+    pub runs: Vec<Run>,
+    /// Present until the allocation ends.
+    pub inbox: Option<mpsc::Sender<Box<Command>>>,
     health: Option<LiveHealth>,
     /// Present until the allocation ends.
     runner: Option<watch::Sender<Directive>>,
@@ -71,7 +77,7 @@ impl Entry {
         }
     }
 
-    fn stop(&self) {
+    pub fn stop(&self) {
         self.direct(|directive| {
             directive.assignment.order.intent = Intent::Stop;
             directive.confirmed = true;
@@ -122,10 +128,16 @@ impl Table {
         let (sender, receiver) =
             watch::channel(Directive { assignment, confirmed, unmounting: false, acknowledged: 0 });
         let (record, rebooted) = left.unzip();
-        let runner = Runner::new(node.clone(), receiver, record);
+        let (inbox, commands) = mpsc::channel(QUEUED_COMMANDS);
+        let runner = Runner::new(node.clone(), receiver, commands, record);
         node.spawn(runner.run(rebooted == Some(true)));
         let report = AllocReport { id, ..AllocReport::default() };
-        let entry = Entry { runner: Some(sender), keeps_disk, ..Entry::ended(report, true) };
+        let entry = Entry {
+            runner: Some(sender),
+            inbox: Some(inbox),
+            keeps_disk,
+            ..Entry::ended(report, true)
+        };
         self.entries.insert(id, entry);
     }
 
@@ -274,7 +286,7 @@ impl Node {
             (entry.report, entry.revision) = (report, entry.revision + 1);
         }
         if entry.report.status.is_terminal() {
-            (entry.runner, entry.health) = (None, None);
+            (entry.runner, entry.inbox, entry.health) = (None, None, None);
             self.ended.notify_waiters();
             if entry.removed {
                 self.garbage.notify_one();

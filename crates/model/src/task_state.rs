@@ -76,4 +76,12 @@ pub enum TaskEventKind {
     WaitingForVolume,
     PluginHealthy,
     PluginUnhealthy,
+    Signaling,
+    DownloadingArtifacts,
+    ArtifactFailure,
+    /// What a template waits for.
+    Template,
+    /// How a template's `change_script` went, like the next.
+    HookMessage,
+    HookFailed,
 }

@@ -69,5 +69,11 @@ fn kind_name(kind: TaskEventKind) -> &'static str {
         TaskEventKind::WaitingForVolume => "Waiting for volume",
         TaskEventKind::PluginHealthy => "Plugin became healthy",
         TaskEventKind::PluginUnhealthy => "Plugin became unhealthy",
+        TaskEventKind::Signaling => "Signaling",
+        TaskEventKind::DownloadingArtifacts => "Downloading Artifacts",
+        TaskEventKind::ArtifactFailure => "Failed Artifact Download",
+        TaskEventKind::Template => "Template",
+        TaskEventKind::HookMessage => "Task hook message",
+        TaskEventKind::HookFailed => "Task hook failed",
     }
 }

@@ -8,7 +8,9 @@ use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use decamp_model::AllocId;
+use decamp_model::job::Task;
 
+use super::secrets;
 use crate::error::at;
 use crate::store::remove_tree;
 
@@ -72,9 +74,25 @@ impl AllocDir {
         .try_for_each(|(path, mode)| make(path, *mode).map_err(at(path)))
     }
 
+    /// Builds the directories of a task that is about to be given files, or to run.
+    pub fn furnish(&self, task: &Task) -> io::Result<()> {
+        self.build(&task.name)?;
+        if secrets::are_wanted(task) {
+            let mounted = secrets::mount(&self.task(&task.name), task.resources.secrets_mb);
+            mounted.map_err(at(&self.secrets(&task.name)))?;
+        }
+        Ok(())
+    }
+
+    /// Frees the memory that holds the tasks' secrets.
+    pub fn drop_secrets(&self) -> io::Result<()> {
+        let mut tasks = fs::read_dir(&self.0).into_iter().flatten().flatten();
+        tasks.try_for_each(|task| secrets::unmount(&task.path()).map_err(at(&task.path())))
+    }
+
     /// Deletes everything but what lies behind a symlink or in a mount.
     pub fn remove(&self) -> io::Result<()> {
-        remove_tree(self.incoming().root()).and(remove_tree(&self.0))
+        self.drop_secrets().and(remove_tree(self.incoming().root())).and(remove_tree(&self.0))
     }
 }
 

@@ -4,13 +4,13 @@ use std::collections::BTreeMap;
 
 use decamp_drivers::{Driver, exec};
 use decamp_model::job::{Config, Group, Job, Task};
-use decamp_model::{NodeId, NodeProfile, alloc_name};
+use decamp_model::{Allotment, NodeId, NodeProfile, alloc_name};
 use decamp_protocol::Order;
 use serde_json::Value;
 
 use super::dirs::AllocDir;
 
-type Vars = BTreeMap<String, String>;
+pub type Vars = BTreeMap<String, String>;
 
 /// These tell of the agent's user and directories, which a task with its own root does not have.
 const OF_THE_HOST: [&str; 6] = ["HOME", "USER", "LOGNAME", "TMPDIR", "PWD", "OLDPWD"];
@@ -52,6 +52,12 @@ pub struct Context<'a> {
     pub dir: &'a AllocDir,
 }
 
+impl<'a> Context<'a> {
+    pub fn allotment(self, task: &Task) -> Allotment<'a> {
+        Allotment::of(task, self.order.grant.as_deref())
+    }
+}
+
 /// The variables of a group or of one task.
 pub struct Scope<'a> {
     node: &'a NodeFacts,
@@ -65,7 +71,7 @@ impl<'a> Scope<'a> {
         let mut scope = Self { node: context.node, vars: Vars::new(), isolated };
         scope.add_allocation(context);
         if let Some(task) = task {
-            scope.add_task(task, context.dir);
+            scope.add_task(task, context.dir, context.allotment(task));
         }
         let metas = [&context.job.meta, &context.group.meta];
         for (key, value) in metas.into_iter().chain(task.map(|task| &task.meta)).flatten() {
@@ -110,7 +116,7 @@ impl<'a> Scope<'a> {
         }
     }
 
-    fn add_task(&mut self, task: &Task, dir: &AllocDir) {
+    fn add_task(&mut self, task: &Task, dir: &AllocDir, allotted: Allotment) {
         self.set("TASK_NAME", &task.name);
         let paths = match self.isolated {
             true => [exec::SHARED_DIR, "/local", "/secrets"].map(Into::into),
@@ -119,10 +125,13 @@ impl<'a> Scope<'a> {
         for (name, path) in ["ALLOC_DIR", "TASK_DIR", "SECRETS_DIR"].into_iter().zip(paths) {
             self.set(name, path.display());
         }
-        self.set("CPU_LIMIT", task.resources.cpu);
-        self.set("MEMORY_LIMIT", task.resources.memory_mb);
-        if task.resources.memory_max_mb > 0 {
-            self.set("MEMORY_MAX_LIMIT", task.resources.memory_max_mb);
+        self.set("CPU_LIMIT", allotted.cpu_mhz);
+        if !allotted.cores.is_empty() {
+            self.set("CPU_CORES", allotted.cpuset());
+        }
+        self.set("MEMORY_LIMIT", allotted.memory_mb);
+        if allotted.memory_max_mb > 0 {
+            self.set("MEMORY_MAX_LIMIT", allotted.memory_max_mb);
         }
     }
 
@@ -177,6 +186,25 @@ impl<'a> Scope<'a> {
             Value::Object(members) => members.values_mut().try_for_each(|v| self.fill_value(v)),
             Value::Null | Value::Bool(_) | Value::Number(_) => Ok(()),
         }
+    }
+
+    /// Adds what the task's templates define, which outranks the rest.
+    pub fn with(mut self, rendered: &Vars) -> Self {
+        self.vars.extend(rendered.clone());
+        self
+    }
+
+    /// What `env` gives in a template: the environment, and the node under its dotted names.
+    pub fn into_template_inputs(self) -> Vars {
+        let node = self.node;
+        let own = ["unique.id", "unique.name", "region", "datacenter", "class", "pool"];
+        let names = (own.iter().map(|key| format!("node.{key}")))
+            .chain(node.profile.attributes.keys().map(|key| format!("attr.{key}")))
+            .chain(node.profile.meta.keys().map(|key| format!("meta.{key}")));
+        let mut inputs: Vars =
+            names.filter_map(|name| node.get(&name).map(|it| (name, it))).collect();
+        inputs.extend(self.into_environment());
+        inputs
     }
 
     pub fn into_environment(self) -> Vars {
@@ -256,6 +284,7 @@ pub(super) mod tests {
             ports: vec![port],
             volumes: Vec::new(),
             disk_from: None,
+            grant: None,
             deployment: None,
             canary,
             intent: Intent::Run,

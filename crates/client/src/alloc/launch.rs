@@ -4,10 +4,10 @@ use std::path::PathBuf;
 
 use decamp_drivers::exec::{Isolation, Limits, Mount, Provisions};
 use decamp_drivers::{Config, Driver, Launch, Logs, Signal, UnknownSignal};
-use decamp_model::TaskEventKind;
 use decamp_model::job::Task;
+use decamp_model::{Allotment, TaskEventKind};
 
-use super::env::{Context, Scope};
+use super::env::{Context, Scope, Vars};
 use super::mounts;
 use super::task::Misfire;
 use crate::csi::{Paths, PluginSetup};
@@ -21,7 +21,7 @@ impl Misfire {
         Self { kind: TaskEventKind::SetupFailure, message, retryable: true }
     }
 
-    fn invalid(cause: impl ToString) -> Self {
+    pub fn invalid(cause: impl ToString) -> Self {
         Self { kind: TaskEventKind::FailedValidation, message: cause.to_string(), retryable: false }
     }
 }
@@ -34,6 +34,7 @@ pub async fn start(
     node: &Node,
     context: Context<'_>,
     task: &Task,
+    rendered: &Vars,
     state_dir: PathBuf,
 ) -> Result<decamp_drivers::Task, Misfire> {
     let driver = choose_driver(context, task)?;
@@ -41,14 +42,26 @@ pub async fn start(
     let (dir, paths, spec, id) =
         (context.dir.clone(), Paths::new(&node.config), task.clone(), context.order.id);
     let prepare =
-        move || dir.build(&spec.name).and_then(|()| paths.plugin(id, &spec, driver.isolates()));
+        move || dir.furnish(&spec).and_then(|()| paths.plugin(id, &spec, driver.isolates()));
     let plugin = node.setup.run(prepare).await.map_err(|error| Misfire::setup(&error))?;
-    let launch = describe(&node.config, context, (driver, task), plugin, state_dir)?;
+    let launch = describe(&node.config, context, (driver, task), rendered, plugin, state_dir)?;
     node.spawner.launch(launch).await.map_err(|error| Misfire {
         kind: TaskEventKind::DriverFailure,
         message: error.message,
         retryable: error.retryable,
     })
+}
+
+/// How a running task was launched, but for a plugin's directories.
+pub fn recall(
+    node: &Node,
+    context: Context,
+    task: &Task,
+    rendered: &Vars,
+    state_dir: PathBuf,
+) -> Result<Launch, Misfire> {
+    let driver = choose_driver(context, task)?;
+    describe(&node.config, context, (driver, task), rendered, None, state_dir)
 }
 
 fn choose_driver(context: Context, task: &Task) -> Result<Driver, Misfire> {
@@ -65,10 +78,11 @@ fn describe(
     client: &crate::Config,
     context: Context,
     (driver, task): (Driver, &Task),
+    rendered: &Vars,
     plugin: Option<PluginSetup>,
     state_dir: PathBuf,
 ) -> Result<Launch, Misfire> {
-    let scope = Scope::new(context, Some(task));
+    let scope = Scope::new(context, Some(task)).with(rendered);
     let config = scope.fill_config(&task.config).map_err(Misfire::invalid)?;
     let config = Config::parse(driver, &config).map_err(Misfire::invalid)?;
     let (endpoint, plugin_dirs) = plugin.map(|it| (it.endpoint, it.mounts)).unzip();
@@ -97,6 +111,7 @@ fn describe(
         user: Some(task.user.clone()).filter(|user| !user.is_empty()),
         denied_users: client.denied_users.get(driver.name()).cloned().unwrap_or_default(),
         oom_score_adj: config.oom_score_adj,
+        cores: context.allotment(task).cores.to_vec(),
         isolation,
         logs: (!task.logs.disabled).then(|| Logs {
             dir: context.dir.logs(),
@@ -115,11 +130,12 @@ fn isolate(
     volumes: Vec<Mount>,
 ) -> Result<Isolation, Misfire> {
     let settings = client.exec.as_ref().ok_or_else(|| Misfire::invalid("exec is disabled"))?;
+    let Allotment { cpu_mhz, memory_mb, memory_max_mb, .. } = context.allotment(task);
     let provisions = Provisions {
         shared_dir: context.dir.shared(),
         volumes,
         private_dirs: vec![client.alloc_dir.clone(), client.state_dir.clone()],
-        limits: Limits { cpu_mhz: task.resources.cpu, memory_mb: task.resources.memory_mb },
+        limits: Limits { cpu_mhz, memory_mb, memory_max_mb },
     };
     settings.isolate(config, provisions).map_err(Misfire::invalid)
 }

@@ -4,6 +4,7 @@
 //! what happens, stores it, and carries out what it asks for.
 
 mod checks;
+mod control;
 mod copier;
 mod dirs;
 mod env;
@@ -14,7 +15,9 @@ mod mounts;
 mod record;
 mod restart;
 mod runner;
+mod secrets;
 mod services;
+mod supply;
 mod task;
 
 use std::sync::Arc;
@@ -23,10 +26,12 @@ use decamp_model::JobVersion;
 use decamp_model::job::{Group, Job};
 use decamp_protocol::Order;
 
+pub use self::control::{Command, ControlError, ExecContext, Run};
 pub use self::dirs::AllocDir;
 pub use self::env::NodeFacts;
 pub use self::record::{Record, Stored};
 pub use self::runner::Runner;
+pub use self::supply::Answers;
 
 /// An order, with the job version that it names.
 #[derive(Clone, Debug)]
@@ -43,8 +48,12 @@ impl Assignment {
         Some(Self { order, version, group })
     }
 
-    fn job(&self) -> &Job {
+    pub fn job(&self) -> &Job {
         &self.version.job
+    }
+
+    fn context<'a>(&'a self, node: &'a NodeFacts, dir: &'a AllocDir) -> env::Context<'a> {
+        env::Context { node, job: self.job(), group: self.group(), order: &self.order, dir }
     }
 
     pub fn group(&self) -> &Group {

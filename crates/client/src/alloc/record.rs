@@ -1,7 +1,9 @@
 //! An allocation's whole state, and what to do next. Nothing here reads a clock or does I/O.
 
+mod commands;
 mod disk;
 mod storage;
+mod supplies;
 
 use std::borrow::Cow;
 
@@ -13,10 +15,11 @@ use decamp_model::{
 use decamp_protocol::{Intent, Order};
 use serde::{Deserialize, Serialize};
 
+pub(super) use self::supplies::{Errand, Reaction, Supplies};
 use super::Assignment;
 use super::health::{Condition, Judgement, Observation, Rules, Standard, Tracker};
 use super::lifecycle::{self, Ending, Member, Outcome, Role};
-use super::task::{End, Now, Stage, TaskRecord, Terms};
+use super::task::{End, Fate, Now, Stage, TaskRecord, Terms};
 use crate::clock::Moment;
 
 /// How long a `shutdown_delay` waits for the servers to take the services out of the catalog.
@@ -197,11 +200,16 @@ impl Record {
         self.review_disk(now);
         self.explain_waiting(now);
         let may_signal = self.group_delay_is_over(assignment, given, &mut steps, now);
-        let may_launch = given.confirmed && self.order.intent != Intent::Prepare;
+        let may_launch = given.confirmed
+            && self.order.intent != Intent::Prepare
+            && self.tasks.iter().all(|task| task.fate != Some(Fate::RestartInOrder));
+        let may_fetch = may_launch || (given.confirmed && self.keeps_its_directory(assignment));
         let members = self.members(assignment);
         for (at, member) in members.iter().enumerate() {
             let (spec, task) = (self.spec(assignment, at), &mut self.tasks[at]);
-            if task.stage == Stage::Running && may_signal && lifecycle::may_stop(member, &members) {
+            let must_stop =
+                task.fate.is_some() || may_signal && lifecycle::may_stop(member, &members);
+            if task.stage == Stage::Running && must_stop {
                 task.leave(spec.shutdown_delay, now);
             }
             match task.stage {
@@ -210,12 +218,20 @@ impl Record {
                     steps.signal.push(at);
                 }
                 Stage::Waiting { not_before }
-                    if may_launch
+                    if may_fetch
                         && lifecycle::may_start(member.role, &members, is_ending)
                         && steps.reached(not_before, now) =>
                 {
-                    task.launch(now);
-                    steps.launch.push(at);
+                    match task.supplies.lacking(spec) {
+                        None if may_launch => {
+                            task.launch(now);
+                            steps.launch.push(at);
+                        }
+                        Some(errand) if may_launch || errand == Errand::Fetch => {
+                            task.send_on(errand, spec, now);
+                        }
+                        _ => {}
+                    }
                 }
                 _ => {}
             }

@@ -3,6 +3,9 @@
 //! Invariant: the record is stored before a launch that it calls for, so an agent that is killed
 //! at any point finds the process again and never starts a second one.
 
+mod commands;
+mod errands;
+
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::io;
@@ -15,16 +18,16 @@ use decamp_protocol::Intent;
 use futures_util::future::BoxFuture;
 use futures_util::stream::FuturesUnordered;
 use futures_util::{FutureExt, StreamExt};
-use tokio::sync::watch;
+use tokio::sync::{mpsc, watch};
 
 use super::checks::{Checks, Ticket};
 use super::copier::Copier;
-use super::env::{Context, NodeFacts};
+
 use super::lifecycle::{Outcome, Role};
 use super::record::{Circumstances, Record, Stored};
 use super::services::{self, Offer};
 use super::task::{End, Misfire, Now, Stage};
-use super::{AllocDir, Assignment, Directive, launch};
+use super::{Assignment, Command, Directive, launch, secrets};
 use crate::check::Finding;
 use crate::clock::{Moment, wall};
 use crate::csi::{self, Supervisor};
@@ -42,6 +45,7 @@ enum Event {
     Probed(Ticket, Finding),
     /// With the task's position and its run.
     PluginProbed(usize, u32, Box<csi::Finding>),
+    Errand(usize, Box<errands::Outcome>),
 }
 
 /// What the table was last told.
@@ -57,6 +61,7 @@ struct Published {
 pub struct Runner {
     node: Arc<Node>,
     directives: watch::Receiver<Directive>,
+    commands: mpsc::Receiver<Box<Command>>,
     assignment: Assignment,
     record: Record,
     /// What is on disk. Holding the version keeps its file.
@@ -69,6 +74,8 @@ pub struct Runner {
     processes: Vec<Option<Arc<Process>>>,
     /// For the plugins among them, likewise.
     supervisors: BTreeMap<usize, Supervisor>,
+    /// For those that are given files, likewise.
+    errands: BTreeMap<usize, errands::Underway>,
     pending: FuturesUnordered<BoxFuture<'static, Option<Event>>>,
     /// The runs that have ended since the record was last stored.
     spent: Vec<usize>,
@@ -79,6 +86,7 @@ impl Runner {
     pub fn new(
         node: Arc<Node>,
         directives: watch::Receiver<Directive>,
+        commands: mpsc::Receiver<Box<Command>>,
         record: Option<Record>,
     ) -> Self {
         let assignment = directives.borrow().assignment.clone();
@@ -88,6 +96,7 @@ impl Runner {
             offers: offers(&node, &assignment),
             processes: vec![None; record.tasks.len()],
             supervisors: BTreeMap::new(),
+            errands: BTreeMap::new(),
             published: Published::default(),
             checks: Checks::default(),
             copier: Copier::default(),
@@ -95,6 +104,7 @@ impl Runner {
             spent: Vec::new(),
             node,
             directives,
+            commands,
             assignment,
             record,
             stored,
@@ -107,6 +117,7 @@ impl Runner {
 
     /// Returns when the allocation has ended. `rebooted`: since the record was stored.
     pub async fn run(mut self, rebooted: bool) {
+        self.record.resume_errands(&self.assignment, rebooted);
         for task in 0..self.record.tasks.len() {
             if self.record.tasks[task].is_launched() {
                 Box::pin(self.recover(task, rebooted)).await;
@@ -130,6 +141,7 @@ impl Runner {
                     self.record.copy_ended(outcome, now(&self.node));
                 }
                 Ok(()) = self.directives.changed() => {}
+                Some(command) = self.commands.recv() => self.obey(*command),
                 () = self.node.clock.reach(wake_at) => {}
             }
         }
@@ -213,17 +225,15 @@ impl Runner {
                     self.record.rule_on_plugin(&self.assignment, task, ruling, now);
                 }
             }
+            Some(Event::Errand(task, outcome)) => self.hear(task, *outcome, now),
             None => {}
         }
+        self.drop_errands();
     }
 
     fn set_process(&mut self, task: usize, process: Option<Arc<Process>>) {
         self.processes[task] = process;
-        let all = self.record.tasks.iter().zip(&self.processes);
-        let running = all.filter_map(|(task, it)| Some((task.name.clone(), it.as_ref()?.pid())));
-        if let Some(entry) = self.node.table.lock().entries.get_mut(&self.id()) {
-            entry.processes = running.collect();
-        }
+        self.show_runs();
     }
 
     fn begin(&self, work: impl Future<Output = Option<Event>> + Send + 'static) {
@@ -235,7 +245,9 @@ impl Runner {
         let now = now(&self.node);
         let spent: Vec<_> =
             self.spent.drain(..).map(|at| (at, self.record.tasks[at].run)).collect();
+        let reactions = self.record.react(&self.assignment, now);
         let steps = self.record.advance(&self.assignment, given, now);
+        self.drop_errands();
         let offered = self.offers.iter().filter(|o| self.record.offers(o.instance.task.as_deref()));
         self.checks.watch(offered.clone().flat_map(|offer| &offer.checks), now.moment);
         let services = offered.map(|offer| offer.instance.clone()).collect();
@@ -247,6 +259,12 @@ impl Runner {
         match &stored {
             Ok(()) => self.tidy(spent),
             Err(error) => tracing::error!(alloc = %self.id(), "cannot store its state: {error}"),
+        }
+        if report.status.is_terminal()
+            && self.assignment.group().tasks.iter().any(secrets::are_wanted)
+            && let Err(error) = self.node.dir(self.id()).drop_secrets()
+        {
+            tracing::warn!(alloc = %self.id(), "cannot unmount its secrets: {error}");
         }
         let report_due = self.publish(report, health, now.moment);
         if !self.record.order.volumes.is_empty() {
@@ -265,6 +283,8 @@ impl Runner {
         if given.confirmed {
             self.copier.begin(&self.node, &self.record);
         }
+        self.begin_errands();
+        reactions.into_iter().for_each(|(task, reaction)| self.carry_out(task, reaction));
         steps.signal.into_iter().for_each(|task| self.signal(task));
         for (ticket, check) in self.checks.take_due(now.moment) {
             self.begin(async move {
@@ -395,10 +415,12 @@ impl Runner {
         let (node, assignment) = (self.node.clone(), self.assignment.clone());
         let name = self.record.tasks[task].name.clone();
         let state_dir = node.store.run_dir(self.id(), task, self.record.tasks[task].run);
+        let env = self.rendered_env(task);
         self.begin(async move {
             let (facts, dir) = (node.facts(), node.dir(assignment.order.id));
-            let context = context(&facts, &assignment, &dir);
-            Some(match launch::start(&node, context, context.group.task(&name)?, state_dir).await {
+            let context = assignment.context(&facts, &dir);
+            let spec = context.group.task(&name)?;
+            Some(match launch::start(&node, context, spec, &env, state_dir).await {
                 Ok(process) => Event::Started(task, process),
                 Err(misfire) => Event::RunEnded(task, End::Misfired(misfire)),
             })
@@ -419,11 +441,6 @@ fn now(node: &Node) -> Now {
     Now { moment: node.clock.now(), wall: wall(), jitter: fastrand::f64() }
 }
 
-fn context<'a>(node: &'a NodeFacts, assignment: &'a Assignment, dir: &'a AllocDir) -> Context<'a> {
-    let (job, group, order) = (assignment.job(), assignment.group(), &assignment.order);
-    Context { node, job, group, order, dir }
-}
-
 fn offers(node: &Node, assignment: &Assignment) -> Vec<Offer> {
-    services::resolve(context(&node.facts(), assignment, &node.dir(assignment.order.id)))
+    services::resolve(assignment.context(&node.facts(), &node.dir(assignment.order.id)))
 }

@@ -6,6 +6,7 @@ use decamp_model::{Duration, Name, TaskEvent, TaskEventKind, TaskPhase, TaskStat
 use serde::{Deserialize, Serialize};
 
 use super::lifecycle::{Member, Outcome, Progress, Role};
+use super::record::Supplies;
 use super::restart::{Attempts, Decision};
 use crate::clock::Moment;
 
@@ -34,6 +35,15 @@ pub enum Stage {
         at: Timestamp,
     },
     Ended(Outcome),
+}
+
+/// What becomes of a task that is being stopped, whatever its restart policy says.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Fate {
+    Restart,
+    /// With all the others, so none starts before it has ended.
+    RestartInOrder,
+    Fail,
 }
 
 /// Why a task did not start.
@@ -72,6 +82,10 @@ pub struct TaskRecord {
     /// Counts its launches.
     pub run: u32,
     attempts: Attempts,
+    #[serde(default)]
+    pub fate: Option<Fate>,
+    #[serde(default)]
+    pub supplies: Supplies,
 }
 
 impl TaskRecord {
@@ -82,6 +96,8 @@ impl TaskRecord {
             state: TaskState::default(),
             run: 0,
             attempts: Attempts::default(),
+            fate: None,
+            supplies: Supplies::default(),
         };
         task.note(TaskEventKind::Received, "Task received by client", now);
         task
@@ -107,11 +123,17 @@ impl TaskRecord {
         self.state.record(TaskEvent { kind, at: now.wall, message, fails_task: false });
     }
 
-    pub fn launch(&mut self, now: Now) {
-        if self.run == 0 {
+    /// Marks the first work on the task, be it a download or the launch.
+    pub fn set_up(&mut self, now: Now) {
+        if self.run == 0 && !std::mem::replace(&mut self.supplies.begun, true) {
             self.attempts = Attempts::counted_from(now.moment);
             self.note(TaskEventKind::TaskSetup, "Building Task Directory", now);
         }
+    }
+
+    pub fn launch(&mut self, now: Now) {
+        self.set_up(now);
+        self.supplies.apply();
         self.run += 1;
         self.stage = Stage::Starting;
     }
@@ -134,6 +156,28 @@ impl TaskRecord {
         self.stage = Stage::Leaving { signal_at: now.moment + delay };
     }
 
+    /// Restarts a running task at once, and at no cost in attempts.
+    pub fn ask_restart(&mut self, fate: Fate, spec: &Task, reason: &str, now: Now) {
+        self.note(TaskEventKind::RestartSignaled, reason, now);
+        self.fate = Some(fate);
+        self.leave(spec.shutdown_delay, now);
+    }
+
+    /// Ends the task as failed, whatever it is doing.
+    pub fn condemn(&mut self, spec: &Task, message: String, now: Now) {
+        if matches!(self.stage, Stage::Ended(_)) {
+            return;
+        }
+        let kind = TaskEventKind::Killing;
+        self.state.record(TaskEvent { kind, at: now.wall, message, fails_task: true });
+        self.fate = Some(Fate::Fail);
+        match self.stage {
+            Stage::Waiting { .. } => self.finish(Outcome::Failed, now.wall),
+            Stage::Running => self.leave(spec.shutdown_delay, now),
+            _ => {}
+        }
+    }
+
     pub fn signal(&mut self, timeout: Duration, now: Now) {
         let message = format!("Sent interrupt. Waiting {timeout} before force killing");
         self.note(TaskEventKind::Killing, message, now);
@@ -142,6 +186,8 @@ impl TaskRecord {
 
     pub fn finish(&mut self, outcome: Outcome, at: Timestamp) {
         self.stage = Stage::Ended(outcome);
+        self.fate = None;
+        self.supplies.rest();
         self.state.phase = TaskPhase::Dead;
         self.state.failed = outcome == Outcome::Failed;
         self.state.finished_at = Some(at);
@@ -151,6 +197,7 @@ impl TaskRecord {
         let role = Role::of(terms.spec);
         let meant_to_end = role.is_one_shot() || (terms.batch && !role.is_sidecar());
         let unwanted = terms.ending && role != Role::Poststop;
+        let fate = self.fate.take();
         match end {
             End::Exited(exit) => {
                 let at = exit.finished_at.into();
@@ -165,7 +212,7 @@ impl TaskRecord {
                 if killed && unwanted {
                     self.note(TaskEventKind::Killed, "Task successfully killed", now);
                 }
-                if meant_to_end && exit.is_success() && !killed {
+                if meant_to_end && exit.is_success() && !killed && fate.is_none() {
                     return self.finish(Outcome::Succeeded, at);
                 }
             }
@@ -181,13 +228,22 @@ impl TaskRecord {
                     TaskEventKind::Terminated { exit_code: -1, signal: 0, oom_killed: false };
                 self.note(kind, format!("{cause}, so the task's exit status is unknown"), now);
                 // That is no fault of a service, and costs it no attempt.
-                if rebooted && !meant_to_end && !unwanted {
+                if rebooted && !meant_to_end && !unwanted && fate.is_none() {
                     return self.restart(Duration::ZERO, "Task restarting after a reboot", now);
                 }
             }
         }
+        if fate == Some(Fate::Fail) {
+            return self.finish(Outcome::Failed, now.wall);
+        }
         if unwanted {
             return self.finish(Outcome::Interrupted, now.wall);
+        }
+        if terms.spec.restart.render_templates {
+            self.supplies.rest();
+        }
+        if fate.is_some() {
+            return self.restart(Duration::ZERO, "Task restarting in 0s", now);
         }
         // A poststop task that never succeeded would hold its allocation, and a drain, for ever.
         let policy = terms.spec.restart.clone();
@@ -205,10 +261,11 @@ impl TaskRecord {
         }
     }
 
-    fn restart(&mut self, delay: Duration, message: &str, now: Now) {
+    pub fn restart(&mut self, delay: Duration, message: &str, now: Now) {
         self.note(TaskEventKind::Restarting, message, now);
         self.stage = Stage::Waiting { not_before: now.moment + delay };
         self.state.phase = TaskPhase::Pending;
+        self.state.finished_at = None;
         self.state.restarts += 1;
         self.state.last_restart = Some(now.wall);
     }

@@ -20,7 +20,8 @@ impl Record {
     /// Tells the tasks when the servers begin to ask for a copy, and when they give it up.
     pub(super) fn review_disk(&mut self, now: Now) {
         // After a restore they may ask again, and a copy would replace what the tasks have written.
-        if self.order.disk_from.is_some() && self.tasks.iter().any(|task| task.run > 0) {
+        let has_written = self.tasks.iter().any(|task| task.run > 0 || task.supplies.begun);
+        if self.order.disk_from.is_some() && has_written {
             self.disk = DiskCopy::Done;
         }
         let wanted = self.wanted_disk();

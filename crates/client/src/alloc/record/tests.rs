@@ -3,7 +3,8 @@ use std::time::UNIX_EPOCH;
 
 use decamp_drivers::Exit;
 use decamp_model::job::{
-    Group, Hook, Job, JobKind, Lifecycle, MigrateStrategy, RestartMode, UpdateStrategy,
+    Artifact, Group, Hook, Job, JobKind, Lifecycle, MigrateStrategy, RestartMode, Template,
+    UpdateStrategy,
 };
 use decamp_model::{AllocId, JobVersion, SpecId, Timestamp, Usage, VolumeKey, VolumeUse};
 
@@ -43,6 +44,7 @@ impl Story {
             ports: Vec::new(),
             volumes: Vec::new(),
             disk_from: None,
+            grant: None,
             deployment: Some(DeploymentId::MIN),
             canary: false,
             intent,
@@ -265,4 +267,61 @@ fn a_missed_deadline_is_explained_to_the_tasks_at_fault() {
     story.step(300);
     assert_eq!(story.last_event(0), "Task not running by healthy_deadline of 5m0s");
     assert_eq!(story.last_event(1), "Task not finished by healthy_deadline of 5m0s");
+}
+
+#[test]
+fn a_restart_of_all_tasks_runs_the_lifecycle_again_and_spends_no_attempt() {
+    let mut main = task("main", None);
+    (main.restart.attempts, main.restart.mode) = (0, RestartMode::Fail);
+    let tasks = [task("init", Some((Hook::Prestart, false))), main];
+    let mut story = Story::running(JobKind::Service, group(tasks));
+    let refusal = story.record.restart_by_hand(&story.assignment, Some("main"), false, at(0));
+    assert!(refusal.unwrap_err().to_string().contains("not running"));
+    assert_eq!(story.exit(0, 0, (1, 1)).launch, [1]);
+
+    story.record.restart_by_hand(&story.assignment, None, true, at(2)).unwrap();
+    assert_eq!(story.step(2), Steps { signal: vec![1], ..Steps::default() });
+    assert_eq!(story.exit(1, 130, (3, 3)).launch, [0]);
+    assert_eq!(story.exit(0, 0, (4, 4)).launch, [1]);
+    assert_eq!(story.record.tasks[1].state.restarts, 1);
+}
+
+#[test]
+fn a_replacement_fetches_while_it_waits_and_renders_once_it_may_run() {
+    let (artifacts, templates) = (vec![Artifact::default()], vec![Template::default()]);
+    let mut group = group([Task { artifacts, templates, ..task("main", None) }]);
+    let errand = |story: &mut Story| {
+        assert_eq!(story.step(0).launch, NOTHING);
+        story.record.tasks[0].supplies.errand.take()
+    };
+    let mut story = Story::new(JobKind::Service, Intent::Prepare, group.clone());
+    assert_eq!(errand(&mut story), Some(Errand::Fetch));
+    story.record.tasks[0].supplies.fetched = true;
+    assert_eq!(errand(&mut story), None);
+    story.tell(Intent::Run);
+    assert_eq!(errand(&mut story), Some(Errand::Render));
+    story.record.tasks[0].supplies.rendered = Some(vec![1]);
+    assert_eq!(story.step(0).launch, [0]);
+
+    // The disk that it inherits would replace the download.
+    group.ephemeral_disk.migrate = true;
+    assert_eq!(errand(&mut Story::new(JobKind::Service, Intent::Prepare, group)), None);
+}
+
+#[test]
+fn only_a_template_that_has_changed_acts_and_a_restart_outranks_a_signal() {
+    let change_signal = "SIGTERM".to_owned();
+    let signals = Template { change_mode: "signal".into(), change_signal, ..Template::default() };
+    let templates = vec![signals.clone(), signals, Template::default()];
+    let main = Task { templates, ..task("main", None) };
+    let mut story = Story::new(JobKind::Service, Intent::Run, group([main]));
+    let mut render = |digests: [u64; 3]| {
+        story.record.tasks[0].supplies.rendered = Some(digests.into());
+        (story.record.react(&story.assignment, at(0)), story.step(0).signal)
+    };
+    assert_eq!(render([1, 1, 1]), (vec![], vec![]));
+    assert_eq!(render([1, 1, 1]), (vec![], vec![]));
+    let signal = Reaction::Signal(decamp_drivers::Signal::TERM);
+    assert_eq!(render([2, 2, 1]), (vec![(0, signal)], vec![]));
+    assert_eq!(render([3, 2, 2]), (vec![], vec![0]));
 }

@@ -1,0 +1,144 @@
+//! What an allocation records of the files that its tasks are given: payload, artifacts, templates.
+//!
+//! Invariant: a run remembers the digests of the templates that it knows. A change is a difference
+//! from those, so it is neither lost nor made up when the agent restarts.
+
+use decamp_drivers::Signal;
+use decamp_model::TaskEventKind;
+use decamp_model::job::{ChangeScript, Task};
+use decamp_protocol::Intent;
+use serde::{Deserialize, Serialize};
+
+use super::Record;
+use crate::alloc::Assignment;
+use crate::alloc::task::{Fate, Now, Stage, TaskRecord};
+use decamp_model::DiskCopy;
+
+/// Work for a task, beside its process.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Errand {
+    /// The payload and the artifacts.
+    Fetch,
+    /// Goes on for as long as the task lives.
+    Render,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Supplies {
+    pub begun: bool,
+    pub fetched: bool,
+    /// A digest for each template, as the latest run knows it.
+    pub applied: Vec<u64>,
+    /// Likewise, as the files are now.
+    #[serde(skip)]
+    pub rendered: Option<Vec<u64>>,
+    /// What is to be under way.
+    #[serde(skip)]
+    pub errand: Option<Errand>,
+}
+
+impl Supplies {
+    /// What has to be done next, before the task can start.
+    pub fn lacking(&self, spec: &Task) -> Option<Errand> {
+        if !self.fetched && (spec.dispatch_payload.is_some() || !spec.artifacts.is_empty()) {
+            return Some(Errand::Fetch);
+        }
+        (self.rendered.is_none() && !spec.templates.is_empty()).then_some(Errand::Render)
+    }
+
+    pub fn apply(&mut self) {
+        self.applied = self.rendered.clone().unwrap_or_default();
+    }
+
+    pub fn rest(&mut self) {
+        (self.errand, self.rendered) = (None, None);
+    }
+}
+
+/// What a changed template does to a task that keeps running.
+#[derive(Debug, PartialEq)]
+pub enum Reaction {
+    Signal(Signal),
+    Script(ChangeScript),
+}
+
+impl TaskRecord {
+    pub(super) fn send_on(&mut self, errand: Errand, spec: &Task, now: Now) {
+        self.set_up(now);
+        let is_new = self.supplies.errand.replace(errand) != Some(errand);
+        if is_new && errand == Errand::Fetch && !spec.artifacts.is_empty() {
+            self.note(TaskEventKind::DownloadingArtifacts, "Client is downloading artifacts", now);
+        }
+    }
+
+    fn react(&mut self, spec: &Task, now: Now) -> Vec<Reaction> {
+        let Supplies { applied, rendered: Some(rendered), .. } = &self.supplies else {
+            return Vec::new();
+        };
+        if self.stage != Stage::Running || applied == rendered {
+            return Vec::new();
+        }
+        let digests = spec.templates.iter().zip(applied.iter().zip(rendered));
+        let changed: Vec<_> = digests.filter(|(_, (old, new))| old != new).map(|it| it.0).collect();
+        self.supplies.apply();
+        if changed.iter().any(|template| template.change_mode == "restart") {
+            let reason = "Template with change_mode restart re-rendered";
+            self.ask_restart(Fate::Restart, spec, reason, now);
+            return Vec::new();
+        }
+        let mut reactions = Vec::new();
+        for template in changed {
+            let reaction = match template.change_mode.as_str() {
+                "signal" => template.change_signal.parse().ok().map(Reaction::Signal),
+                "script" => template.change_script.clone().map(Reaction::Script),
+                _ => None,
+            };
+            let Some(reaction) = reaction.filter(|it| !reactions.contains(it)) else { continue };
+            if let Reaction::Signal(signal) = reaction {
+                let message = format!("Task being sent signal {signal}: Template re-rendered");
+                self.note(TaskEventKind::Signaling, message, now);
+            }
+            reactions.push(reaction);
+        }
+        reactions
+    }
+}
+
+impl Record {
+    /// While it waits to run: whether no inherited disk can still take its directory's place.
+    pub(super) fn keeps_its_directory(&self, assignment: &Assignment) -> bool {
+        self.order.intent == Intent::Prepare
+            && (self.disk == DiskCopy::Done || !assignment.group().ephemeral_disk.is_kept())
+    }
+
+    /// Takes up what an earlier agent was doing for the tasks.
+    pub(in crate::alloc) fn resume_errands(&mut self, assignment: &Assignment, rebooted: bool) {
+        for at in 0..self.tasks.len() {
+            let (spec, task) = (self.spec(assignment, at), &mut self.tasks[at]);
+            if task.is_launched() && !spec.templates.is_empty() {
+                task.supplies.errand = Some(Errand::Render);
+            }
+            // The secrets directory lives in memory.
+            let is_secret = |path: &str| path.to_ascii_lowercase().contains("secrets");
+            if rebooted && spec.artifacts.iter().any(|it| is_secret(&it.destination)) {
+                task.supplies.fetched = false;
+            }
+        }
+    }
+
+    /// Follows the templates that have changed under running tasks.
+    pub(in crate::alloc) fn react(
+        &mut self,
+        assignment: &Assignment,
+        now: Now,
+    ) -> Vec<(usize, Reaction)> {
+        let mut reactions = Vec::new();
+        if self.ending.is_none() && self.order.intent != Intent::Stop {
+            for at in 0..self.tasks.len() {
+                let spec = self.spec(assignment, at);
+                reactions.extend(self.tasks[at].react(spec, now).into_iter().map(|it| (at, it)));
+            }
+        }
+        reactions
+    }
+}

@@ -1,0 +1,143 @@
+//! Runs the errands that the record asks for, and tells it what comes of them.
+
+use decamp_model::TaskEventKind;
+use decamp_model::job::ChangeScript;
+use futures_util::future::{AbortHandle, abortable};
+
+use super::{Event, Runner};
+use crate::alloc::env::Vars;
+use crate::alloc::record::{Errand, Reaction};
+use crate::alloc::supply::{self, News, Renderer};
+use crate::alloc::task::{End, Misfire, Now, Stage};
+
+pub enum Outcome {
+    Fetched(Result<(), Misfire>),
+    Rendered(Result<(Box<Renderer>, News), String>),
+    Scripted { run: u32, result: Result<String, String>, is_vital: bool },
+}
+
+/// An errand that is under way. Once this is dropped, nothing more is heard of it.
+pub struct Underway {
+    errand: Errand,
+    handle: AbortHandle,
+    /// What the task's templates add to its environment.
+    env: Vars,
+}
+
+impl Drop for Underway {
+    fn drop(&mut self) {
+        self.handle.abort();
+    }
+}
+
+impl Runner {
+    pub(super) fn rendered_env(&self, task: usize) -> Vars {
+        self.errands.get(&task).map(|it| it.env.clone()).unwrap_or_default()
+    }
+
+    pub(super) fn drop_errands(&mut self) {
+        self.errands.retain(|&at, it| self.record.tasks[at].supplies.errand == Some(it.errand));
+    }
+
+    pub(super) fn begin_errands(&mut self) {
+        for at in 0..self.record.tasks.len() {
+            let task = &self.record.tasks[at];
+            let wanted = task.supplies.errand.filter(|_| !self.errands.contains_key(&at));
+            let Some(errand) = wanted else { continue };
+            let (node, assignment) = (self.node.clone(), self.assignment.clone());
+            let spec = self.record.spec(&self.assignment, at).clone();
+            let earlier = task.supplies.applied.clone();
+            self.pursue(at, errand, Vars::new(), async move {
+                let (facts, dir) = (node.facts(), node.dir(assignment.order.id));
+                let context = assignment.context(&facts, &dir);
+                if errand == Errand::Fetch {
+                    return Outcome::Fetched(supply::fetch(&node, context, &spec).await);
+                }
+                Outcome::Rendered(match Renderer::open(&node, context, &spec, earlier).await {
+                    Ok(renderer) => renderer.next().await,
+                    Err(cause) => Err(cause),
+                })
+            });
+        }
+    }
+
+    fn pursue(
+        &mut self,
+        at: usize,
+        errand: Errand,
+        env: Vars,
+        work: impl Future<Output = Outcome> + Send + 'static,
+    ) {
+        let (work, handle) = abortable(Box::pin(work));
+        self.errands.insert(at, Underway { errand, handle, env });
+        self.begin(async move { Some(Event::Errand(at, Box::new(work.await.ok()?))) });
+    }
+
+    pub(super) fn hear(&mut self, at: usize, outcome: Outcome, now: Now) {
+        let (spec, task) = (self.record.spec(&self.assignment, at), &mut self.record.tasks[at]);
+        match outcome {
+            Outcome::Fetched(result) => {
+                (task.supplies.errand, task.supplies.fetched) = (None, result.is_ok());
+                if let Err(misfire) = result {
+                    self.record.run_ended(&self.assignment, at, End::Misfired(misfire), now);
+                }
+            }
+            Outcome::Rendered(Err(cause)) => {
+                task.supplies.rest();
+                task.condemn(spec, format!("Template failed: {cause}"), now);
+            }
+            Outcome::Rendered(Ok((renderer, news))) => {
+                let env = match news {
+                    News::Rendered { digests, env } => {
+                        task.supplies.rendered = Some(digests);
+                        env
+                    }
+                    News::Waiting(message) => {
+                        task.note(TaskEventKind::Template, message, now);
+                        self.rendered_env(at)
+                    }
+                };
+                let work = async move { Outcome::Rendered(renderer.next().await) };
+                self.pursue(at, Errand::Render, env, work);
+                self.show_runs();
+            }
+            Outcome::Scripted { run, result, is_vital } => {
+                // A script dies with its task, whose end is then not the script's fault.
+                let is_current = task.run == run && task.stage == Stage::Running;
+                match result {
+                    Ok(message) if is_current => {
+                        task.note(TaskEventKind::HookMessage, message, now)
+                    }
+                    Err(message) if is_current => {
+                        task.note(TaskEventKind::HookFailed, message, now);
+                        if is_vital {
+                            task.condemn(spec, "Template script failed".into(), now);
+                        }
+                    }
+                    _ => {}
+                }
+            }
+        }
+    }
+
+    pub(super) fn carry_out(&self, task: usize, reaction: Reaction) {
+        match reaction {
+            Reaction::Signal(signal) => self.send(task, signal),
+            Reaction::Script(script) => self.run_script(task, script),
+        }
+    }
+
+    fn run_script(&self, task: usize, script: ChangeScript) {
+        let Some(process) = self.run_of(task) else { return };
+        let inside = process.exec_context(&self.node, &self.assignment);
+        let run = self.record.tasks[task].run;
+        self.begin(async move {
+            let result = match inside {
+                Ok(inside) => supply::run_script(inside, &script).await,
+                Err(error) => Err(format!("Template failed to run its script: {error}")),
+            };
+            let outcome = Outcome::Scripted { run, result, is_vital: script.fail_on_error };
+            Some(Event::Errand(task, Box::new(outcome)))
+        });
+    }
+}

@@ -1,0 +1,58 @@
+//! Keeps a task's `secrets` directory in memory.
+
+use std::fs::File;
+use std::io;
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::Path;
+
+use decamp_drivers::mount_id;
+use decamp_model::job::Task;
+use nix::errno::Errno;
+use nix::mount::{MntFlags, MsFlags};
+use nix::sys::statfs::{TMPFS_MAGIC, fstatfs};
+
+use crate::store::path_of;
+
+const NAME: &str = "secrets";
+const DEFAULT_MB: u32 = 1;
+
+/// Every mount slows the start of every isolated task, so only those get one that may be handed a
+/// secret, or that ask.
+pub fn are_wanted(task: &Task) -> bool {
+    task.resources.secrets_mb > 0 || !task.templates.is_empty() || !task.artifacts.is_empty()
+}
+
+/// Does nothing if it is mounted already, or if this agent may not mount.
+pub fn mount(task_dir: &Path, size_mb: u32) -> io::Result<()> {
+    let parent = pin(task_dir)?;
+    let dir = pin(&path_of(&parent).join(NAME))?;
+    if mount_id(&dir)? != mount_id(&parent)? {
+        return Ok(());
+    }
+    let flags = MsFlags::MS_NOEXEC | MsFlags::MS_NOSUID | MsFlags::MS_NODEV;
+    let attempt = |more: &str| {
+        let options = format!("size={}m,mode=0777{more}", size_mb.max(DEFAULT_MB));
+        nix::mount::mount(Some("decamp"), &path_of(&dir), Some("tmpfs"), flags, Some(&*options))
+    };
+    // Linux knows `noswap` since 6.4.
+    match attempt(",noswap").or_else(|_| attempt("")) {
+        Ok(()) | Err(Errno::EPERM | Errno::EACCES) => Ok(()),
+        Err(error) => Err(error.into()),
+    }
+}
+
+/// Does nothing unless a tmpfs is mounted right there.
+pub fn unmount(task_dir: &Path) -> io::Result<()> {
+    let Ok(parent) = pin(task_dir) else { return Ok(()) };
+    let path = path_of(&parent).join(NAME);
+    let Ok(dir) = pin(&path) else { return Ok(()) };
+    if mount_id(&dir)? != mount_id(&parent)? && fstatfs(&dir)?.filesystem_type() == TMPFS_MAGIC {
+        nix::mount::umount2(&path, MntFlags::MNT_DETACH | MntFlags::UMOUNT_NOFOLLOW)?;
+    }
+    Ok(())
+}
+
+fn pin(dir: &Path) -> io::Result<File> {
+    let flags = libc::O_PATH | libc::O_DIRECTORY | libc::O_NOFOLLOW;
+    File::options().read(true).custom_flags(flags).open(dir)
+}

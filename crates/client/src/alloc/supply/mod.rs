@@ -1,0 +1,13 @@
+//! Gives a task its files: the payload of a dispatch, artifacts and templates.
+
+mod answers;
+mod fetch;
+mod place;
+mod renderer;
+mod script;
+mod sheet;
+
+pub use self::answers::Answers;
+pub use self::fetch::fetch;
+pub use self::renderer::{News, Renderer};
+pub use self::script::run_script;
