@@ -98,6 +98,9 @@ pub struct ServerConfig {
     pub job_max_count: u32,
     /// At least 1.
     pub job_tracked_versions: u32,
+    /// In bytes; 0 keeps no source.
+    #[serde(serialize_with = "shape::text")]
+    pub job_max_source_size: u64,
     #[serde(rename = "JobGCInterval", serialize_with = "shape::text")]
     pub job_gc_interval: Duration,
     #[serde(rename = "JobGCThreshold", serialize_with = "shape::text")]

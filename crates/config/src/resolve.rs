@@ -103,6 +103,9 @@ fn server(s: &Settings, dev: bool) -> Result<ServerConfig, Error> {
         default_scheduler_config: scheduling::defaults(s)?,
 job_max_count: s.whole("server.job_max_count", COUNT)?.unwrap_or(50_000),
         job_tracked_versions: s.whole("server.job_tracked_versions", 1..=u32::MAX)?.unwrap_or(6),
+        job_max_source_size: s
+            .parsed("server.job_max_source_size", |text| Ok(text.parse::<bytesize::ByteSize>()?))?
+            .map_or(1_000_000, |size| size.as_u64()),
         job_gc_interval: seconds("server.job_gc_interval", 300)?,
         job_gc_threshold: hours("server.job_gc_threshold", 4)?,
         eval_gc_threshold: hours("server.eval_gc_threshold", 1)?,

@@ -114,6 +114,7 @@ pub fn find(state: &State, keep: &Retention, now: Timestamp) -> Garbage {
 /// A service that has died or is scaled to nothing is still wanted, and stays.
 fn is_over(state: &State, job: &JobRecord) -> bool {
     job.status == JobStatus::Dead
+        && job.history.iter().all(|entry| entry.tag.is_none())
         && (job.kind.is_batch() || state.spec(job.spec).is_some_and(|version| version.job.stop))
         && state.open_evals_of(&job.key).next().is_none()
         && !state.allocs_of(&job.key).any(|alloc| alloc.is_live())

@@ -5,6 +5,7 @@
 
 mod agenda;
 pub mod drain;
+pub mod dry_run;
 pub mod forecast;
 pub mod garbage;
 mod health;

@@ -12,6 +12,7 @@ use crate::call::Call;
 use crate::handlers::scheduling;
 use crate::handlers::launches;
 use crate::error::{Error, Result};
+use crate::handlers::{dry_run, scaling, versions};
 use crate::handlers::{exec, files};
 use crate::handlers::{agent, allocs, deployments, evals, jobs, local, namespaces, nodes};
 use crate::handlers::{logs, plan, plugins, rebalance, system, volumes};
@@ -108,7 +109,15 @@ static ROUTES: &[Route] = routes! {
     Put      "/v1/job/{name}/dispatch/payload"       Leader    launches::dispatch_payload;
     Put      "/v1/job/{name}/dispatch"               Leader    launches::dispatch;
     Get      "/v1/job/{name}/summary"                Read      jobs::summary;
-    Get      "/v1/job/{name}/versions"               Read      jobs::versions;
+    Get      "/v1/job/{name}/versions"               Read      versions::list;
+    Get      "/v1/job/{name}/submission"             Read      versions::submission;
+    Put      "/v1/job/{name}/revert"                 Leader    versions::revert;
+    Put      "/v1/job/{name}/stable"                 Leader    versions::set_stable;
+    Put      "/v1/job/{name}/tag"                    Leader    versions::tag;
+    Delete   "/v1/job/{name}/tag"                    Leader    versions::untag;
+    Put      "/v1/job/{name}/plan"                   Leader    dry_run::plan;
+    Get      "/v1/job/{name}/scale"                  Read      scaling::status;
+    Put      "/v1/job/{name}/scale"                  Leader    scaling::scale;
     Get      "/v1/job/{name}/allocations"            Read      jobs::allocations;
     Get      "/v1/job/{name}/evaluations"            Read      jobs::evaluations;
     Get      "/v1/job/{name}/deployments"            Read      jobs::deployments;
@@ -123,6 +132,8 @@ static ROUTES: &[Route] = routes! {
     Get      "/v1/job/{name}"                        Read      jobs::read;
     Put      "/v1/job/{name}"                        Leader    submit::register;
     Delete   "/v1/job/{name}"                        Leader    jobs::stop;
+    Get      "/v1/scaling/policies"                  Read      scaling::policies;
+    Get      "/v1/scaling/policy/{id}"               Read      scaling::policy;
 
     Get      "/v1/allocations"                       Read      allocs::list;
     Get      "/v1/allocation/{id}"                   Read      allocs::read;

@@ -8,6 +8,7 @@
 //! [`parse_volume`] reads volume files, with the same decoder.
 
 mod complete;
+pub mod diff;
 mod error;
 mod from_hcl;
 mod from_json;

@@ -64,6 +64,7 @@ impl Evaluation {
 pub enum Trigger {
     JobRegister,
     JobDeregister,
+    JobScaling,
     NodeUpdate,
     NodeDrain,
     AllocFailure,

@@ -1,10 +1,12 @@
 //! A job as the cluster keeps it: immutable versions, and one record that names the current one.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
 use crate::job::{Job, JobKind};
+use crate::{ScalingEvent, ScalingPolicy, Submission, VersionTag};
 use crate::{Index, JobKey, Name, SpecId, Strategy, Timestamp};
 
 /// One version of a job, stored once and never changed.
@@ -29,6 +31,12 @@ pub struct JobRecord {
     pub spec: SpecId,
     /// The versions that users can list and go back to, oldest first. The last is `spec`.
     pub history: Vec<HistoryEntry>,
+    /// One for each group of the current version that has a `scaling` block.
+    #[serde(default)]
+    pub policies: Vec<Arc<ScalingPolicy>>,
+    /// The last few of each group, newest first.
+    #[serde(default)]
+    pub scaling_events: Vec<Arc<ScalingEvent>>,
     pub status: JobStatus,
     pub summary: BTreeMap<Name, GroupSummary>,
     /// While its allocations are being moved to better nodes, the strategy for groups that name none.
@@ -74,11 +82,21 @@ impl JobRecord {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct HistoryEntry {
     pub spec: SpecId,
     /// Its deployment succeeded.
     pub stable: bool,
+    #[serde(default)]
+    pub tag: Option<Arc<VersionTag>>,
+    #[serde(default)]
+    pub source: Option<Arc<Submission>>,
+}
+
+impl HistoryEntry {
+    pub fn is_tagged(&self, name: &str) -> bool {
+        self.tag.as_ref().is_some_and(|tag| tag.name == name)
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -44,6 +44,7 @@ pub struct Settings {
     pub default_scheduler: decamp_model::SchedulerConfig,
     pub job_max_count: u32,
     pub job_tracked_versions: u32,
+    pub job_max_source_size: u64,
     pub gc_interval: Duration,
     pub retention: Retention,
     pub cluster: cluster::Settings,

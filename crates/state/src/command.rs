@@ -95,6 +95,7 @@ pub enum Command {
         /// How many versions the job's history keeps.
         tracked_versions: u32,
     },
+    EditJob(JobKey, crate::JobEdit),
     StopJob {
         job: JobKey,
         purge: bool,

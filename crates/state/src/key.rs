@@ -31,6 +31,7 @@ pub enum Key {
     Standing(JobKey),
     JobEvals(JobKey),
     JobDeployments(JobKey),
+    ScalingPolicies,
     Allocs,
     Alloc(AllocId),
     Evals,
@@ -57,6 +58,7 @@ impl Key {
         match self {
             Self::Everything => Self::Everything,
             Self::Namespaces => Self::Namespaces,
+            Self::ScalingPolicies => Self::ScalingPolicies,
 Self::NodePools => Self::NodePools,
 Self::Scheduler => Self::Scheduler,
             Self::Nodes | Self::Node(_) | Self::Room(_) => Self::Nodes,

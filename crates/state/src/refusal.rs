@@ -31,6 +31,8 @@ pub enum Refusal {
     JobInUnknownNamespace(Name),
     #[error("a job's type cannot change; stop the job with -purge, or give the new one another id")]
     KindChanged,
+    #[error(transparent)]
+    Edit(#[from] crate::EditRefusal),
     #[error("{0}")]
     Launch(String),
     #[error("Enforcing job modify index 0: job already exists")]

@@ -112,6 +112,10 @@ impl<'a> Txn<'a> {
     fn replace_job(&mut self, key: &JobKey, new: Option<Arc<JobRecord>>) {
         let old = replace(&mut self.state.jobs, key.clone(), new.clone());
         self.state.indexes.job([old.as_deref(), new.as_deref()]);
+        let [had, has] = [&old, &new].map(|job| job.as_ref().map_or(&[][..], |job| &job.policies));
+        if had != has {
+            self.touch(Key::ScalingPolicies);
+        }
         self.count_child([old.as_deref(), new.as_deref()]);
         self.released.extend(old.iter().flat_map(|job| &job.history).map(|entry| entry.spec));
         self.touched.extend([Key::Jobs, Key::Job(key.clone()), Key::JobSummary(key.clone())]);

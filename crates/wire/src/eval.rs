@@ -53,6 +53,7 @@ fn trigger_name(trigger: Trigger) -> &'static str {
     match trigger {
         Trigger::JobRegister => "job-register",
         Trigger::JobDeregister => "job-deregister",
+        Trigger::JobScaling => "job-scaling",
         Trigger::NodeUpdate => "node-update",
         Trigger::NodeDrain => "node-drain",
         Trigger::AllocFailure => "alloc-failure",

@@ -5,7 +5,7 @@ use decamp_model::{JobRecord, JobStatus, JobVersion};
 use decamp_state::State;
 use serde::Serialize;
 
-use crate::encode::{List, Map, NULL, or_null};
+use crate::encode::{Map, or_null};
 
 pub fn full(state: &State, version: &JobVersion) -> impl Serialize {
     // An allocation may outlive its job's purge, and see another job take the id.
@@ -18,6 +18,7 @@ pub fn full(state: &State, version: &JobVersion) -> impl Serialize {
         Status: status_name(record.map_or(JobStatus::Dead, |record| record.status)),
         StatusDescription: "",
         Stable: record.is_some_and(|record| record.is_stable(version.id)),
+        VersionTag: crate::version::tag_of(record.map(|record| &**record), version.id),
         SubmitTime: version.submitted_at,
         CreateIndex: version.job_created,
         ModifyIndex: current.map_or(version.id.0, |record| record.modify_index),
@@ -77,12 +78,6 @@ pub fn summary(record: &JobRecord) -> impl Serialize {
         CreateIndex: record.create_index,
         ModifyIndex: record.modify_index,
     }
-}
-
-/// Newest first.
-pub fn versions(state: &State, record: &JobRecord) -> impl Serialize {
-    let versions = record.history.iter().rev().filter_map(|entry| state.spec(entry.spec));
-    object! { Versions: List(versions.map(|version| full(state, version))), Diffs: NULL }
 }
 
 /// What `/v1/validate/job` found.

@@ -31,6 +31,7 @@ pub mod request;
 pub mod scheduling;
 pub mod servers;
 pub mod service;
+pub mod version;
 pub mod volume;
 
 mod resources;

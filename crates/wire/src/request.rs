@@ -2,6 +2,7 @@
 
 pub mod maintenance;
 pub mod moves;
+pub mod versions;
 pub mod volumes;
 
 use std::collections::BTreeMap;
@@ -122,6 +123,9 @@ pub struct Register {
     job_modify_index: Index,
     pub preserve_counts: bool,
     pub preserve_resources: bool,
+    pub submission: Option<decamp_model::Submission>,
+    /// Of a plan: show what changes.
+    pub diff: bool,
     pub eval_priority: i64,
 }
 

@@ -49,15 +49,6 @@ pub(crate) async fn summary(server: &Server, call: &Call) -> Result {
     .await
 }
 
-pub(crate) async fn versions(server: &Server, call: &Call) -> Result {
-    call.params.refuse_flag("diffs")?;
-    let key = call.job_key();
-    query::large_record(server, call, &[Key::Job(key.clone())], move |state, call| {
-        call.json(&wire::job::versions(state, record(state, &key)?))
-    })
-    .await
-}
-
 pub(crate) async fn allocations(server: &Server, call: &Call) -> Result {
     let (key, all) = (call.job_key(), call.params.flag("all")?);
     query::list(server, call, &[Key::JobAllocs(key.clone())], move |state, list| {
@@ -117,7 +108,7 @@ pub(super) async fn write(
     call.written(&receipt, &wire::receipt::job(&receipt, warnings))
 }
 
-fn record<'a>(state: &'a State, key: &JobKey) -> Result<&'a JobRecord> {
+pub(super) fn record<'a>(state: &'a State, key: &JobKey) -> Result<&'a JobRecord> {
     Ok(state.job(key).ok_or_else(|| Error::not_found("job"))?)
 }
 

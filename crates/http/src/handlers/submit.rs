@@ -1,9 +1,11 @@
 //! The way of a job into the cluster: parsing, validating and registering it.
 
+use std::sync::Arc;
+
 use decamp_jobspec::{Limits, ParseOptions, Report, Source};
 use decamp_model::job::Job;
 use decamp_server::Server;
-use decamp_state::{Command, Refusal};
+use decamp_state::{Command, JobEdit, Refusal};
 use decamp_wire::{self as wire, request};
 use serde_json::Value;
 
@@ -34,7 +36,7 @@ pub(crate) async fn parse(_: &Api, call: &Call) -> Result {
 
 /// A 200, whatever it finds in the job.
 pub(crate) async fn validate(server: &Server, call: &Call) -> Result {
-    let Submission { job, mut report, .. } = match examine(server, call).await? {
+    let Examination { job, mut report, .. } = match examine(server, call).await? {
         Ok(submission) => submission,
         Err(mistake) => return call.json(&wire::job::validation(&[mistake.to_string()], &[])),
     };
@@ -44,21 +46,61 @@ pub(crate) async fn validate(server: &Server, call: &Call) -> Result {
     call.json(&wire::job::validation(&report.errors, &report.warnings))
 }
 
-pub(crate) async fn register(server: &Server, call: &Call) -> Result {
-    let Submission { job, report, options } = examine(server, call).await??;
+/// The job of a request to register or plan it, if it is valid.
+pub(super) async fn admit(server: &Server, call: &Call) -> Result<Examination> {
+    let examination = examine(server, call).await??;
+    let Examination { job, report, .. } = &examination;
     if !call.subject.is_empty() && *call.subject != job.id {
         let (in_body, in_path) = (&job.id, &call.subject);
         let message = format!("the job's ID {in_body:?} does not match {in_path:?} in the path");
         return Err(Error::bad_request(message));
     }
-    check(&report)?;
-    let command = Command::RegisterJob {
-        job: Box::new(job),
-        enforce_index: options.enforced_index(),
-        preserve_counts: options.preserve_counts,
-        tracked_versions: server.settings().job_tracked_versions,
+    check(report)?;
+    Ok(examination)
+}
+
+pub(crate) async fn register(server: &Server, call: &Call) -> Result {
+    let Examination { mut job, mut report, mut options } = admit(server, call).await?;
+    let settings = server.settings();
+    if options.preserve_resources
+        && let Some(current) = query::current_state(server, false).await?.current(&job.key())
+    {
+        keep_resources(&mut job, &current.job);
+    }
+    let most = settings.job_max_source_size;
+    let mut source = options.submission.take().filter(|it| most > 0 && !it.source.is_empty());
+    if let Some(size) = source.take_if(|it| it.size() as u64 > most).map(|it| it.size()) {
+        report.warnings.push(format!(
+            "the job's source of {size} bytes exceeds job_max_source_size ({most}), and is discarded"
+        ));
+    }
+
+    let (key, job, enforce_index) = (job.key(), Box::new(job), options.enforced_index());
+    let (preserve_counts, tracked_versions) =
+        (options.preserve_counts, settings.job_tracked_versions);
+    let command = match source.map(Arc::new) {
+        Some(source) => Command::EditJob(
+            key,
+            JobEdit::Submit { job, source, enforce_index, preserve_counts, tracked_versions },
+        ),
+        None => Command::RegisterJob { job, enforce_index, preserve_counts, tracked_versions },
     };
     jobs::write(server, call, command, &report.warnings).await
+}
+
+fn keep_resources(job: &mut Job, old: &Job) {
+    for group in &mut job.groups {
+        let Some(old) = old.group(&group.name) else { continue };
+        for task in &mut group.tasks {
+            if let Some(old) = old.task(&task.name) {
+                task.resources.clone_from(&old.resources);
+            }
+        }
+    }
+}
+
+pub(super) fn limits(server: &Server) -> Limits {
+    Limits { job_max_count: server.settings().job_max_count, ..Limits::default() }
 }
 
 pub(super) fn check(report: &Report) -> Result<()> {
@@ -68,22 +110,19 @@ pub(super) fn check(report: &Report) -> Result<()> {
     Err(Error::bad_request(format_args!("the job is invalid:\n* {}", report.errors.join("\n* "))))
 }
 
-struct Submission {
-    job: Job,
-    report: Report,
-    options: request::Register,
+pub(super) struct Examination {
+    pub job: Job,
+    pub report: Report,
+    pub options: request::Register,
 }
 
 /// The error is for a job with a member of the wrong type, of which no more can be said.
-type Examined = std::result::Result<Submission, decamp_jobspec::Error>;
+type Examined = std::result::Result<Examination, decamp_jobspec::Error>;
 
 async fn examine(server: &Server, call: &Call) -> Result<Examined> {
     let server = server.clone();
     call.offload(move |call| {
         let mut options: request::Register = request::read(&call.body)?;
-        if options.preserve_resources {
-            return Err(Error::unsupported("PreserveResources"));
-        }
         let draft = options.take_job()?;
         let in_body = Some(options.namespace.as_str()).filter(|name| !name.is_empty());
         let namespace = call.params.text("namespace").or(in_body);
@@ -96,7 +135,7 @@ async fn examine(server: &Server, call: &Call) -> Result<Examined> {
                 .warnings
                 .push("EvalPriority has no effect: the job's own priority counts".into());
         }
-        Ok(Ok(Submission { job, report, options }))
+        Ok(Ok(Examination { job, report, options }))
     })
     .await
 }
@@ -117,8 +156,7 @@ pub(super) fn complete(
         job.region.clone_from(&settings.region);
     }
 
-    let limits = Limits { job_max_count: settings.job_max_count, ..Limits::default() };
-    let mut report = decamp_jobspec::validate(&job, &limits);
+    let mut report = decamp_jobspec::validate(&job, &limits(server));
     if job.region != settings.region {
         let (asked, own) = (&job.region, &settings.region);
         report.errors.push(format!("No path to region {asked:?}; this is {own:?}"));

@@ -38,6 +38,7 @@ impl Agent {
             default_drain_strategy: Strategy::Safe,
             job_max_count: 100,
             job_tracked_versions: 6,
+            job_max_source_size: 1_000_000,
             gc_interval: Duration::from_secs(3600),
             retention: Default::default(),
             cluster: Default::default(),

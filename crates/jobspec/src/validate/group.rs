@@ -26,6 +26,7 @@ pub fn check<'a>(c: &mut Checker<'a>, kind: JobKind, group: &'a Group) {
     placement::check_constraints(c, &group.constraints);
     placement::check_preferences(c, kind, &group.affinities, &group.spreads);
     policies::check(c, kind, group);
+    super::scaling::check(c, group);
     check_drain_meta(c, &group.meta);
     check_ports(c, group);
     service::check_all(c, group);

@@ -9,6 +9,7 @@ mod inputs;
 mod launching;
 mod placement;
 mod policies;
+mod scaling;
 mod service;
 mod storage;
 mod task;

@@ -146,9 +146,9 @@ fn a_mistake_is_reported_before_the_missing_feature_that_holds_it() {
 #[test]
 fn every_missing_feature_is_refused_by_name() {
     let errors = errors(&job(BEYOND)).join("\n");
-    let features = "periodic parameterized multiregion scaling consul \
-        disconnect \"bridge\" dns host_network Consul connect \"docker\" identity template \
-        vault action cores device";
+    let features = "periodic parameterized multiregion consul \
+        disconnect \"bridge\" dns Consul connect \"docker\" identity template \
+        vault action device";
     for feature in features.split(' ') {
         let names_it =
             |line: &str| line.split(' ').skip_while(|it| *it != "support").any(|it| it == feature);

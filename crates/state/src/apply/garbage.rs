@@ -1,7 +1,7 @@
 //! Forgets records that are over. Each is named with the index at which it was seen, and is spared
 //! if it has changed since.
 
-use decamp_model::{Index, JobKey, JobStatus};
+use decamp_model::{Index, JobKey, JobRecord, JobStatus};
 
 use crate::Garbage;
 use crate::txn::Txn;
@@ -37,7 +37,8 @@ impl Txn<'_> {
             .state
             .job(key)
             .is_some_and(|job| (job.epoch, job.status) == (epoch, JobStatus::Dead));
-        if is_over && self.state.open_evals_of(key).next().is_none() {
+        let is_tagged = |job: &JobRecord| job.history.iter().any(|entry| entry.tag.is_some());
+        if is_over && !self.state.job(key).is_some_and(|job| is_tagged(job)) && self.state.open_evals_of(key).next().is_none() {
             self.remove_job(key);
         }
     }

@@ -1,9 +1,11 @@
 //! Registering, stopping and evaluating jobs.
 
+use std::sync::Arc;
+
 use decamp_model::job::{Job, JobKind};
 use decamp_model::{
     ClientStatus, DeploymentStatus, Evaluation, HistoryEntry, Index, JobKey, JobRecord, JobStatus,
-    JobVersion, SpecId, StopReason, Strategy, Trigger,
+    JobVersion, SpecId, StopReason, Strategy, Submission, Trigger,
 };
 
 use crate::txn::Txn;
@@ -12,7 +14,18 @@ use crate::{Refusal, State};
 impl Txn<'_> {
     pub(super) fn register_job(
         &mut self,
+        job: Job,
+        enforce_index: Option<Index>,
+        preserve_counts: bool,
+        tracked_versions: u32,
+    ) -> Result<(), Refusal> {
+        self.submit_job(job, None, enforce_index, preserve_counts, tracked_versions)
+    }
+
+    pub(super) fn submit_job(
+        &mut self,
         mut job: Job,
+        source: Option<Arc<Submission>>,
         enforce_index: Option<Index>,
         preserve_counts: bool,
         tracked_versions: u32,
@@ -33,6 +46,7 @@ impl Txn<'_> {
         }
         match current {
             Some(current) if current.job == job => self.receipt.job_index = Some(current.id.0),
+            _ if source.is_some() => self.push_version(job, source, Some(tracked_versions)),
             _ => self.add_version(job, Some(tracked_versions)),
         }
         self.evaluate(&key, Trigger::JobRegister, |_| ());
@@ -44,7 +58,8 @@ impl Txn<'_> {
         let Some(current) = self.state.current(key).cloned() else { return };
         self.receipt.job_index = Some(self.index);
         if !current.job.stop {
-            self.add_version(Job { stop: true, ..current.job.clone() }, None);
+            let stopped = Job { stop: true, ..current.job.clone() };
+            self.push_version(stopped, self.current_source(key), None);
         }
         self.evaluate(key, Trigger::JobDeregister, |_| ());
         if purge {
@@ -87,9 +102,27 @@ impl Txn<'_> {
         }
     }
 
+    pub(super) fn current_source(&self, key: &JobKey) -> Option<Arc<Submission>> {
+        self.state.job(key)?.history.last()?.source.clone()
+    }
+
+    /// As `push_version`, with the source of an earlier version that is the same, if there is one.
+    pub(super) fn add_version(&mut self, job: Job, tracked_versions: Option<u32>) {
+        let history = self.state.job(&job.key()).map_or(&[][..], |record| &record.history);
+        let is_same = |spec| self.state.spec(spec).is_some_and(|version| version.job == job);
+        let same = history.iter().rfind(|entry| entry.source.is_some() && is_same(entry.spec));
+        let source = same.and_then(|entry| entry.source.clone());
+        self.push_version(job, source, tracked_versions);
+    }
+
     /// Makes `job` the current version, which ends the deployment of the one before. Only a
     /// registration knows how long the history may be; others leave it to the next to trim.
-    pub(super) fn add_version(&mut self, job: Job, tracked_versions: Option<u32>) {
+    pub(super) fn push_version(
+        &mut self,
+        job: Job,
+        source: Option<Arc<Submission>>,
+        tracked_versions: Option<u32>,
+    ) {
         let (key, id) = (job.key(), SpecId(self.index));
         let ended =
             if job.stop { DeploymentStatus::JobStopped } else { DeploymentStatus::Superseded };
@@ -103,7 +136,8 @@ impl Txn<'_> {
             None => self.new_record(&job),
         };
         (record.spec, record.epoch, record.rebalancing) = (id, self.index, None);
-        record.history.push(HistoryEntry { spec: id, stable: false });
+        record.history.push(HistoryEntry { spec: id, stable: false, tag: None, source });
+        self.follow_scaling(&mut record, &job);
         trim(&mut record.history, tracked_versions.map_or(usize::MAX, |most| most as usize));
         for group in &job.groups {
             record.summary.entry(group.name.as_str().into()).or_default();
@@ -121,6 +155,8 @@ impl Txn<'_> {
             kind: job.kind,
             spec: SpecId(self.index),
             history: Vec::new(),
+            policies: Vec::new(),
+            scaling_events: Vec::new(),
             status: JobStatus::Pending,
             summary: Default::default(),
             rebalancing: None,
@@ -167,7 +203,7 @@ impl State {
     }
 }
 
-fn check_index(expected: Option<Index>, actual: Option<Index>) -> Result<(), Refusal> {
+pub(super) fn check_index(expected: Option<Index>, actual: Option<Index>) -> Result<(), Refusal> {
     match (expected, actual) {
         (None, _) | (Some(0), None) => Ok(()),
         (Some(0), Some(_)) => Err(Refusal::JobExists),
@@ -177,13 +213,15 @@ fn check_index(expected: Option<Index>, actual: Option<Index>) -> Result<(), Ref
     }
 }
 
-/// Forgets the oldest versions, but neither the current one nor the one to revert to.
+/// Forgets the oldest versions, but neither the current one nor the one to revert to. Those
+/// with a tag stay, and do not count.
 fn trim(history: &mut Vec<HistoryEntry>, most: usize) {
     let newest_stable = history.iter().rfind(|entry| entry.stable).map(|entry| entry.spec);
     let current = history.last().map(|entry| entry.spec);
-    let mut excess = history.len().saturating_sub(most);
+    let mut excess = history.iter().filter(|it| it.tag.is_none()).count().saturating_sub(most);
     history.retain(|entry| {
-        let forget = excess > 0 && ![newest_stable, current].contains(&Some(entry.spec));
+        let is_kept = entry.tag.is_some() || [newest_stable, current].contains(&Some(entry.spec));
+        let forget = excess > 0 && !is_kept;
         excess -= usize::from(forget);
         !forget
     });

@@ -14,6 +14,7 @@ mod node_evals;
 mod nodes;
 mod restore;
 mod steps;
+mod versions;
 mod volumes;
 
 use decamp_model::{DEFAULT_NAMESPACE, IdSource, Namespace, Timestamp};
@@ -106,6 +107,7 @@ impl Txn<'_> {
  self.state.check_node_pool(&job)?;
  self.register_job(*job, enforce_index, preserve_counts, tracked_versions)
             }
+            Command::EditJob(job, edit) => self.edit_job(&job, edit),
             Command::StopJob { job, purge } => {
                 self.stop_job(&job, purge);
                 Ok(())
