@@ -72,6 +72,8 @@ pub struct Job {
     pub version: u64,
     /// Whether this version has been deployed with success.
     pub stable: bool,
+    /// The name that this version has been given.
+    pub version_tag: Option<super::VersionTag>,
     /// The whole job as the server sent it, fit to be changed and registered again.
     #[serde(skip)]
     pub spec: Value,

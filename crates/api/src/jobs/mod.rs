@@ -2,7 +2,10 @@
 
 mod job;
 mod launch;
+mod plan;
 mod rebalance;
+mod scaling;
+mod versions;
 
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -10,6 +13,9 @@ use serde_json::{Value, json};
 pub use self::job::{GroupSummary, Job, JobListing, JobStatus, JobSummary, JobType};
 pub use self::launch::{Children, DispatchRequest, Dispatched};
 pub use self::rebalance::{Move, Rebalance, RebalanceRequest};
+pub use self::plan::{Change, Diff, FieldDiff, GroupUpdates, Plan, PlanAnnotations};
+pub use self::scaling::{GroupScale, ScaleRequest, ScaleStatus, ScalingEvent, ScalingPolicy};
+pub use self::versions::{DiffBase, History, Submission, VersionTag};
 use crate::allocations::Allocation;
 use crate::client::typed;
 use crate::deployments::Deployment;
@@ -37,6 +43,9 @@ impl Jobs {
             "EnforceIndex": request.check_index.is_some(),
             "JobModifyIndex": request.check_index.unwrap_or(0),
             "PreserveCounts": request.preserve_counts,
+            "PreserveResources": request.preserve_resources,
+            "EvalPriority": request.eval_priority,
+            "Submission": request.submission,
         });
         self.0.put(&["jobs"], &body, options).await
     }
@@ -141,23 +150,44 @@ impl Jobs {
 }
 
 /// A job to register; see [`Jobs::register`].
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 #[must_use]
 pub struct RegisterRequest {
     spec: Value,
     check_index: Option<u64>,
     preserve_counts: bool,
+    preserve_resources: bool,
+    eval_priority: i32,
+    submission: Option<Submission>,
 }
 
 impl RegisterRequest {
     /// Registers `spec`: the result of [`Jobs::parse`], a [`Job::spec`], or JSON of that shape.
     pub fn new(spec: Value) -> Self {
-        Self { spec, check_index: None, preserve_counts: false }
+        Self { spec, ..Self::default() }
     }
 
     /// Succeeds only if [`Job::job_modify_index`] is still `index`; with 0, only if the job is new.
     pub fn check_index(mut self, index: u64) -> Self {
         self.check_index = Some(index);
+        self
+    }
+
+    /// Has the servers keep the text from which the specification was made.
+    pub fn submission(mut self, submission: Submission) -> Self {
+        self.submission = Some(submission);
+        self
+    }
+
+    /// Keeps the resources that existing tasks have now.
+    pub fn preserve_resources(mut self, preserve: bool) -> Self {
+        self.preserve_resources = preserve;
+        self
+    }
+
+    /// Gives the evaluation a priority of its own, on Nomad servers. With 0, it has the job's.
+    pub fn eval_priority(mut self, priority: i32) -> Self {
+        self.eval_priority = priority;
         self
     }
 

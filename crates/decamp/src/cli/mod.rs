@@ -19,6 +19,7 @@ mod node;
 mod operator;
 pub mod output;
 mod plugin;
+mod scaling;
 mod server;
 mod status;
 mod system;
@@ -66,6 +67,17 @@ pub enum Command {
     /// List, join and remove servers
     #[command(subcommand)]
     Server(server::Command),
+    /// Inspect scaling policies
+    #[command(subcommand)]
+    Scaling(scaling::Command),
+    /// Short for `job init`
+    Init(job::init::Args),
+    /// Short for `job validate`
+    Validate(job::validate::Args),
+    /// Short for `job plan`
+    Plan(job::plan::Args),
+    /// Short for `job inspect`
+    Inspect(job::inspect::Args),
     /// Short for `job run`
     Run(job::run::Args),
     /// Short for `job stop`
@@ -90,6 +102,11 @@ pub fn run(command: Command) -> Result<ExitCode> {
             Command::Namespace(command) => namespace::run(command).await,
             Command::System(command) => system::run(command).await,
             Command::Server(command) => server::run(command).await,
+            Command::Scaling(command) => scaling::run(command).await,
+            Command::Init(args) => job::init::run(&args),
+            Command::Validate(args) => job::validate::run(args).await,
+            Command::Plan(args) => job::plan::run(args).await,
+            Command::Inspect(args) => job::inspect::run(args).await,
             Command::Run(args) => job::run::run(args).await,
             Command::Stop(args) => job::stop::run(args).await,
             Command::Status(args) => status::run(args).await,

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 use decamp_api::Client;
+use decamp_api::jobs::Submission;
 use decamp_jobspec::ParseOptions;
 use serde_json::Value;
 
@@ -35,8 +36,16 @@ impl JobFile {
         Self { file, json: false, var, var_file, hcl2_strict: true }
     }
 
+    pub fn path(&self) -> &Path {
+        &self.file
+    }
+
     /// The job as the API takes it, holding only what the file says.
     pub fn read(&self, parse: Parser) -> Result<Value> {
+        Ok(self.read_with_source(parse)?.0)
+    }
+
+    pub fn read_with_source(&self, parse: Parser) -> Result<(Value, Submission)> {
         let source = input::read(&self.file)?;
         let is_json = source.text().trim_start().starts_with('{');
         ensure!(
@@ -60,7 +69,21 @@ impl JobFile {
             allow_undeclared: !self.hcl2_strict,
             base_dir: Some(directory.unwrap_or(Path::new(".")).to_owned()),
         };
-        Ok(parse(source.name(), source.text(), &options)?)
+        let spec = parse(source.name(), source.text(), &options)?;
+
+        let mut submission = Submission::default();
+        submission.source = source.text().into();
+        submission.format = if is_json { "json" } else { "hcl2" }.into();
+        submission.variables =
+            Vec::from_iter(options.var_files.iter().map(|file| file.text())).join("\n");
+        // The environment may hold secrets of other jobs, so only what this file names is kept.
+        let from_env = options.env.iter().filter_map(|(name, value)| {
+            let name = name.strip_prefix("NOMAD_VAR_")?;
+            let is_used = !is_json && source.text().contains(&format!("var.{name}"));
+            is_used.then(|| (name.to_owned(), value.clone()))
+        });
+        submission.variable_flags = from_env.chain(self.var.iter().cloned()).collect();
+        Ok((spec, submission))
     }
 }
 

@@ -6,13 +6,41 @@ use std::process::ExitCode;
 use anyhow::{Result, bail, ensure};
 use decamp_api::deployments::DeploymentStatus;
 use decamp_api::evaluations::{EvalStatus, Evaluation, PlacementFailure};
+use decamp_api::jobs::JobUpdate;
 use decamp_api::{Client, QueryOptions};
 
 use crate::cli::format::{Detail, counted, now};
-use crate::cli::output::say;
+use crate::cli::output::{self, say};
 use crate::cli::watch::Watch;
 
 const UNPLACED: u8 = 2;
+
+/// The flags of a command that makes a new version of a job.
+#[derive(clap::Args)]
+pub struct Following {
+    /// Return once the change is stored, and do not follow its rollout
+    #[arg(long)]
+    detach: bool,
+    #[command(flatten)]
+    detail: Detail,
+}
+
+impl Following {
+    /// `done` is said if there is nothing to follow.
+    pub async fn report(&self, client: &Client, update: &JobUpdate, done: &str) -> Result<ExitCode> {
+        if let Some(warnings) = &update.warnings {
+            output::complain(&format!("Job Warnings:\n{warnings}"));
+        }
+        match &update.eval_id {
+            Some(eval_id) if !self.detach => rollout(client, eval_id, self.detail).await,
+            eval_id => {
+                say!("{done}");
+                eval_id.iter().for_each(|id| say!("Evaluation ID: {id}"));
+                Ok(ExitCode::SUCCESS)
+            }
+        }
+    }
+}
 
 /// Follows a new version of a job until it is placed and, if it has a deployment, healthy.
 pub async fn rollout(client: &Client, eval_id: &str, detail: Detail) -> Result<ExitCode> {
@@ -55,11 +83,7 @@ pub async fn evaluation(client: &Client, id: &str, detail: Detail) -> Result<Eva
     let caveat =
         if eval.failures.is_empty() { "" } else { " but failed to place all allocations:" };
     say!("==> {}: Evaluation {short_id:?} finished with status \"{}\"{caveat}", now(), eval.status);
-    for (group, failure) in &eval.failures {
-        let count = counted(failure.coalesced_failures.saturating_add(1), "allocation");
-        say!("    Task Group {group:?} (failed to place {count}):");
-        reasons(failure).iter().for_each(|reason| say!("      * {reason}"));
-    }
+    print_failures(&eval.failures);
     if let Some(blocked) = &eval.blocked_eval {
         say!(
             "    Evaluation {:?} waiting for additional capacity to place remainder",
@@ -103,6 +127,14 @@ pub async fn deployment(client: &Client, id: &str, mut watch: Watch, detail: Det
             }
             _ => {}
         }
+    }
+}
+
+pub fn print_failures(failures: &BTreeMap<String, PlacementFailure>) {
+    for (group, failure) in failures {
+        let count = counted(failure.coalesced_failures.saturating_add(1), "allocation");
+        say!("    Task Group {group:?} (failed to place {count}):");
+        reasons(failure).iter().for_each(|reason| say!("      * {reason}"));
     }
 }
 

@@ -1,15 +1,26 @@
 //! `job …`
 
+mod diff;
 mod eval;
 pub mod file;
 pub mod follow;
 mod launch;
+mod history;
+pub mod init;
+pub mod inspect;
+pub mod plan;
 mod promote;
 mod rebalance;
+mod records;
+mod revert;
 pub mod run;
+mod scale;
+mod start;
 pub mod status;
 pub mod stop;
-mod validate;
+mod tag;
+mod target;
+pub mod validate;
 
 use std::fmt::Display;
 use std::process::ExitCode;
@@ -30,6 +41,29 @@ pub enum Command {
     Stop(stop::Args),
     /// Check a job file, and submit nothing
     Validate(validate::Args),
+    /// Show what submitting a job file would change
+    Plan(plan::Args),
+    /// Write an example job file
+    Init(init::Args),
+    /// Print a job's specification, or the file that was submitted
+    Inspect(inspect::Args),
+    /// List a job's versions, and how they differ
+    History(history::Args),
+    /// Go back to an earlier version of a job
+    Revert(revert::Args),
+    /// Name a job's versions
+    #[command(subcommand)]
+    Tag(tag::Command),
+    /// Run a stopped job again
+    Start(start::Args),
+    /// Change the count of a job's group
+    Scale(scale::Args),
+    /// List the recent changes to a job's counts
+    ScalingEvents(scale::EventsArgs),
+    /// List a job's allocations
+    Allocs(records::AllocsArgs),
+    /// List a job's deployments
+    Deployments(records::DeploymentsArgs),
     /// Have the scheduler look at a job again
     Eval(eval::Args),
     /// Promote the canaries of a job's latest deployment
@@ -49,6 +83,17 @@ pub async fn run(command: Command) -> Result<ExitCode> {
         Command::Status(args) => status::run(args).await,
         Command::Stop(args) => stop::run(args).await,
         Command::Validate(args) => validate::run(args).await,
+        Command::Plan(args) => plan::run(args).await,
+        Command::Init(args) => init::run(&args),
+        Command::Inspect(args) => inspect::run(args).await,
+        Command::History(args) => history::run(args).await,
+        Command::Revert(args) => revert::run(args).await,
+        Command::Tag(command) => tag::run(command).await,
+        Command::Start(args) => start::run(args).await,
+        Command::Scale(args) => scale::run(args).await,
+        Command::ScalingEvents(args) => scale::events(args).await,
+        Command::Allocs(args) => records::allocs(args).await,
+        Command::Deployments(args) => records::deployments(args).await,
         Command::Eval(args) => eval::run(args).await,
         Command::Promote(args) => promote::run(args).await,
         Command::Dispatch(args) => launch::dispatch(args).await,

@@ -8,21 +8,18 @@ use decamp_api::jobs::RegisterRequest;
 use serde_json::json;
 
 use super::file::{self, JobFile};
-use super::follow;
+use super::follow::Following;
 use crate::cli::connection::Connection;
-use crate::cli::format::Detail;
-use crate::cli::output::{self, say};
+use crate::cli::output;
 
 #[derive(clap::Args)]
 #[command(
-    after_help = "Exit codes: 0 running, 1 error or failed deployment, 2 not all of it could be placed."
+    after_help = "Exit codes: 0 running, 1 error or failed deployment, 2 not all of it could be placed.\n\n\
+    Example:\n  decamp job run -var version=2 web.nomad.hcl"
 )]
 pub struct Args {
     #[command(flatten)]
     file: JobFile,
-    /// Return once the job is registered
-    #[arg(long)]
-    detach: bool,
     /// Print the job as the API's JSON, and submit nothing
     #[arg(long)]
     output: bool,
@@ -32,8 +29,14 @@ pub struct Args {
     /// Keep the counts that existing groups have now
     #[arg(long)]
     preserve_counts: bool,
+    /// Keep the resources that existing tasks have now
+    #[arg(long)]
+    preserve_resources: bool,
+    /// Give the evaluation a priority of its own (Nomad servers only)
+    #[arg(long, value_name = "PRIORITY")]
+    eval_priority: Option<i32>,
     #[command(flatten)]
-    detail: Detail,
+    following: Following,
     #[command(flatten)]
     connection: Connection,
 }
@@ -43,10 +46,14 @@ pub async fn run(args: Args) -> Result<ExitCode> {
         output::json(&json!({"Job": args.file.read(decamp_jobspec::parse)?}));
         return Ok(ExitCode::SUCCESS);
     }
-    let spec = args.file.read(decamp_jobspec::parse_checked)?;
+    let (spec, source) = args.file.read_with_source(decamp_jobspec::parse_checked)?;
     let client = file::scoped(args.connection.client()?, &spec);
 
-    let mut request = RegisterRequest::new(spec).preserve_counts(args.preserve_counts);
+    let mut request = RegisterRequest::new(spec)
+        .submission(source)
+        .preserve_counts(args.preserve_counts)
+        .preserve_resources(args.preserve_resources)
+        .eval_priority(args.eval_priority.unwrap_or(0));
     if let Some(index) = args.check_index {
         request = request.check_index(index);
     }
@@ -55,15 +62,5 @@ pub async fn run(args: Args) -> Result<ExitCode> {
         .register(&request, &WriteOptions::new())
         .await
         .context("cannot register the job")?;
-    if let Some(warnings) = &update.warnings {
-        output::complain(&format!("Job Warnings:\n{warnings}"));
-    }
-    match &update.eval_id {
-        Some(eval_id) if !args.detach => follow::rollout(&client, eval_id, args.detail).await,
-        eval_id => {
-            say!("Job registration successful");
-            eval_id.iter().for_each(|id| say!("Evaluation ID: {id}"));
-            Ok(ExitCode::SUCCESS)
-        }
-    }
+    args.following.report(&client, &update, "Job registration successful").await
 }

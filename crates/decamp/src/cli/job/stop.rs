@@ -12,6 +12,7 @@ use crate::cli::format::Detail;
 use crate::cli::{lookup, output};
 
 #[derive(clap::Args)]
+#[command(after_help = "Example:\n  decamp job stop -purge web")]
 pub struct Args {
     /// The id of each job, or the start of it
     #[arg(required = true, value_name = "JOB")]

@@ -11,6 +11,7 @@ use crate::cli::connection::Connection;
 use crate::cli::output::{self, say};
 
 #[derive(clap::Args)]
+#[command(after_help = "Example:\n  decamp job validate web.nomad.hcl")]
 pub struct Args {
     #[command(flatten)]
     file: JobFile,
