@@ -46,6 +46,9 @@ pub struct Allocation {
     pub reschedules: Vec<Reschedule>,
     /// Set once, when the servers stop wanting it.
     pub stop: Option<StopReason>,
+    /// Its stop is to skip every `shutdown_delay`.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub hurried: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub preemption: Option<Box<crate::Preemption>>,
 

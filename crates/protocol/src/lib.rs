@@ -167,6 +167,9 @@ pub struct Order {
     pub deployment: Option<DeploymentId>,
     pub canary: bool,
     pub intent: Intent,
+    /// A stop is to skip every `shutdown_delay`.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub hurried: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -196,6 +199,7 @@ impl From<&Allocation> for Order {
             disk_from: alloc.copies_from(),
             deployment: alloc.deployment,
             canary: alloc.canary,
+            hurried: alloc.hurried,
             intent,
         }
     }

@@ -117,6 +117,12 @@ pub enum Command {
         request: Box<Dispatch>,
     },
     StopAlloc(AllocId),
+    /// With no `shutdown_delay`, like the next.
+    StopAllocAtOnce(AllocId),
+    StopJobAtOnce {
+        job: JobKey,
+        purge: bool,
+    },
     Steer(DeploymentId, Steering),
 
     RegisterVolume(Box<VolumeSpec>),

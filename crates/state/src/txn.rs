@@ -362,7 +362,7 @@ impl State {
 fn order_of(alloc: &Allocation) -> impl PartialEq {
     let Allocation { spec, deployment, canary, stop, volumes, .. } = alloc;
     let disk = (alloc.copies_from(), alloc.keeps_disk);
-    (spec, deployment, canary, stop.is_some(), volumes, disk, alloc.may_start())
+    (spec, deployment, canary, stop.map(|_| alloc.hurried), volumes, disk, alloc.may_start())
 }
 
 fn counter(summary: &mut GroupSummary, (status, unknown): (ClientStatus, bool)) -> &mut u32 {

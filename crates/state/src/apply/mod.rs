@@ -6,6 +6,7 @@ mod deployments;
 mod disks;
 mod drains;
 mod garbage;
+mod haste;
 mod jobs;
 mod launches;
 mod maintenance;
@@ -118,6 +119,11 @@ impl Txn<'_> {
             Command::Rebalance { job, strategy } => self.rebalance(&job, strategy),
             Command::ForceLaunch(job) => self.force_launch(&job),
             Command::Dispatch { job, request } => self.dispatch(&job, *request),
+            Command::StopAllocAtOnce(alloc) => self.stop_alloc_at_once(alloc),
+            Command::StopJobAtOnce { job, purge } => {
+                self.stop_job_at_once(&job, purge);
+                Ok(())
+            }
             Command::StopAlloc(alloc) => self.stop_alloc_by_hand(alloc),
             Command::Steer(deployment, steering) => self.steer(deployment, steering),
             Command::RegisterVolume(spec) => self.register_volume(*spec),
