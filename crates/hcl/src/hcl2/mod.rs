@@ -21,7 +21,7 @@ use std::path::PathBuf;
 
 use self::budget::Budget;
 use self::expression::Evaluator;
-use crate::{Body, Diagnostic, Source};
+use crate::{Body, Diagnostic, Source, Value};
 
 /// What a job file may draw on besides its own text.
 #[derive(Debug, Clone, Default)]
@@ -49,4 +49,9 @@ pub fn evaluate(source: &Source, options: &Options) -> Result<Body, Diagnostic> 
         .define_locals(&file)
         .and_then(|()| evaluator.file(&file))
         .map_err(|fault| fault.report(source))
+}
+
+/// Reads a document as `yamldecode()` does, within the same limits.
+pub fn read_yaml(text: &str) -> Option<Value> {
+    functions::yaml_decode::decode(text, &Budget::default()).ok()
 }

@@ -9,7 +9,7 @@ mod format;
 mod network;
 mod numbers;
 mod strings;
-mod yaml_decode;
+pub(super) mod yaml_decode;
 mod yaml_encode;
 
 use std::ops::{Deref, RangeInclusive};

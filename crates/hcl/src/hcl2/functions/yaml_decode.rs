@@ -9,7 +9,7 @@ use crate::hcl2::fault::{Fault, Outcome};
 use crate::limits::{MAX_DEPTH, too_deep};
 use crate::{Number, Value};
 
-pub(super) fn decode(text: &str, budget: &Budget) -> Outcome<Value> {
+pub(in crate::hcl2) fn decode(text: &str, budget: &Budget) -> Outcome<Value> {
     let mut anchors = BTreeMap::new();
     // The anchor and the contents so far of each collection that has not ended.
     let mut open: Vec<(usize, Vec<Value>)> = Vec::new();

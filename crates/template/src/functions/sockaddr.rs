@@ -1,0 +1,172 @@
+//! `sockaddr`: the common go-sockaddr pipelines, on this machine's interfaces.
+
+use std::net::IpAddr;
+
+use gotmpl::parse::{Expr, Node, Number, Parser};
+use nix::ifaddrs::getifaddrs;
+use nix::net::if_::InterfaceFlags;
+use regex::Regex;
+
+use super::{Function, function};
+use crate::value::{Outcome, Value};
+
+const SUPPORTED: &str = "Decamp supports only GetPrivateIP, GetPublicIP, GetInterfaceIP, and \
+    Get{All,Private,Public}Interfaces piped through include or exclude (name, network, type), \
+    limit, and attr or join (address, name)";
+
+pub const FUNCTIONS: &[Function] = &[function("sockaddr", 1..=1, |run, a| {
+    run.budget.step(1000 + 100 * a[0].text()?.len())?;
+    Ok(pick(a[0].text()?, addresses()?)?.into())
+})];
+
+struct Address {
+    interface: String,
+    ip: IpAddr,
+}
+
+/// Those of the interfaces that are up, IPv4 first.
+fn addresses() -> Outcome<Vec<Address>> {
+    let entries = getifaddrs().map_err(|errno| format!("cannot list the interfaces: {errno}"))?;
+    let mut all: Vec<_> = entries
+        .filter(|entry| entry.flags.contains(InterfaceFlags::IFF_UP))
+        .filter_map(|entry| {
+            let socket = entry.address?;
+            let v4 = socket.as_sockaddr_in().map(|it| IpAddr::from(it.ip()));
+            let ip = v4.or_else(|| socket.as_sockaddr_in6().map(|it| it.ip().into()))?;
+            Some(Address { interface: entry.interface_name, ip })
+        })
+        .collect();
+    // The interface of the default route comes first.
+    let routes = std::fs::read_to_string("/proc/net/route").unwrap_or_default();
+    let default = routes.lines().find_map(|line| {
+        line.split_once('\t').filter(|(_, rest)| rest.starts_with("00000000")).map(|it| it.0)
+    });
+    all.sort_by_key(|it| (it.ip.is_ipv6(), Some(it.interface.as_str()) != default));
+    Ok(all)
+}
+
+fn pick(pipeline: &str, mut all: Vec<Address>) -> Outcome<String> {
+    let text = format!("{{{{ {pipeline} }}}}");
+    let (body, _) =
+        Parser::new(&text, "{{", "}}").and_then(Parser::parse).map_err(|_| SUPPORTED)?;
+    let [Node::Action(action)] = &body.nodes[..] else { return Err(SUPPORTED.into()) };
+    let mut result = None;
+    for command in &action.pipe.commands {
+        let words = command.args.iter().map(word).collect::<Outcome<Vec<_>>>()?;
+        match words.iter().map(String::as_str).collect::<Vec<_>>()[..] {
+            _ if result.is_some() => return Err(SUPPORTED.into()),
+            ["GetAllInterfaces"] => {}
+            [
+                start @ ("GetPrivateInterfaces"
+                | "GetPrivateIP"
+                | "GetPublicInterfaces"
+                | "GetPublicIP"),
+            ] => {
+                all.retain(|it| {
+                    is_routable(it.ip) && is_private(it.ip) == start.contains("Private")
+                });
+                if start.ends_with("IP") {
+                    result = Some(show(all.iter().take(1), "address", "")?);
+                }
+            }
+            ["GetInterfaceIP", name] => {
+                let is_named = test("name", name)?;
+                let found = all.iter().filter(|it| is_named(it) && is_routable(it.ip));
+                result = Some(show(found.take(1), "address", "")?);
+            }
+            [verb @ ("include" | "exclude"), by, wanted] => {
+                let passes = test(by, wanted)?;
+                all.retain(|it| passes(it) == (verb == "include"));
+            }
+            ["limit", count] => all.truncate(count.parse().map_err(|_| SUPPORTED)?),
+            ["attr", name] => result = Some(show(all.iter().take(1), name, "")?),
+            ["join", name, between] => result = Some(show(all.iter(), name, between)?),
+            _ => return Err(SUPPORTED.into()),
+        }
+    }
+    result.ok_or_else(|| SUPPORTED.into())
+}
+
+fn word(expression: &Expr) -> Outcome<String> {
+    match expression {
+        Expr::Identifier(_, name) => Ok(name.to_string()),
+        Expr::String(_, text) => Ok(text.to_string()),
+        Expr::Number(_, Number::Int(it)) => Ok(Value::Int(*it).to_string()),
+        _ => Err(SUPPORTED.into()),
+    }
+}
+
+fn show<'a>(all: impl Iterator<Item = &'a Address>, name: &str, between: &str) -> Outcome<String> {
+    let texts: Vec<_> = match name {
+        "address" => all.map(|it| it.ip.to_string()).collect(),
+        "name" => all.map(|it| it.interface.clone()).collect(),
+        _ => return Err(SUPPORTED.into()),
+    };
+    Ok(texts.join(between))
+}
+
+type Test = Box<dyn Fn(&Address) -> bool>;
+
+fn test(by: &str, wanted: &str) -> Outcome<Test> {
+    Ok(match (by, wanted.to_ascii_lowercase().as_str()) {
+        ("type", "ipv4") => Box::new(|it| it.ip.is_ipv4()),
+        ("type", "ipv6") => Box::new(|it| it.ip.is_ipv6()),
+        ("name", _) => {
+            let pattern = Regex::new(wanted).map_err(|_| "the name is not a regular expression")?;
+            Box::new(move |it| pattern.is_match(&it.interface))
+        }
+        ("network", _) => {
+            let parsed = wanted.split_once('/').and_then(|(ip, length)| {
+                Some((ip.parse::<IpAddr>().ok()?, length.parse::<u32>().ok()?))
+            });
+            let (network, length) = parsed.ok_or("a network is written as in 10.0.0.0/8")?;
+            Box::new(move |it| match (it.ip, network) {
+                (IpAddr::V4(a), IpAddr::V4(b)) => {
+                    (a.to_bits() ^ b.to_bits()).leading_zeros() >= length
+                }
+                (IpAddr::V6(a), IpAddr::V6(b)) => {
+                    (a.to_bits() ^ b.to_bits()).leading_zeros() >= length
+                }
+                _ => false,
+            })
+        }
+        _ => return Err(SUPPORTED.into()),
+    })
+}
+
+fn is_private(ip: IpAddr) -> bool {
+    match ip {
+        IpAddr::V4(ip) => {
+            ip.is_private() || matches!(ip.octets(), [100, 64..128, ..] | [198, 18 | 19, ..])
+        }
+        IpAddr::V6(ip) => ip.is_unique_local(),
+    }
+}
+
+fn is_routable(ip: IpAddr) -> bool {
+    match ip {
+        IpAddr::V4(ip) => !ip.is_loopback() && !ip.is_link_local(),
+        IpAddr::V6(ip) => !ip.is_loopback() && !ip.is_unicast_link_local(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn pipelines_pick_among_the_machines_addresses() {
+        let pick = |pipeline| {
+            let all = [("lo", "127.0.0.1"), ("eth0", "203.0.113.5"), ("eth1", "192.168.50.7")]
+                .map(|(name, ip)| Address { interface: name.into(), ip: ip.parse().unwrap() });
+            pick(pipeline, all.into()).unwrap_or_else(|message| message)
+        };
+        assert_eq!(pick("GetPrivateIP"), "192.168.50.7");
+        assert_eq!(pick("GetPublicIP"), "203.0.113.5");
+        assert_eq!(pick("GetInterfaceIP `eth1`"), "192.168.50.7");
+        let named = "GetPrivateInterfaces | include `network` `192.168.50.0/24` | attr `name`";
+        assert_eq!(pick(named), "eth1");
+        assert_eq!(pick("GetAllInterfaces | exclude `name` `lo` | join `name` `,`"), "eth0,eth1");
+        assert_eq!(pick("GetAllInterfaces | sort `size` | attr `name`"), SUPPORTED);
+    }
+}
