@@ -113,3 +113,15 @@ def test_a_restart_of_all_tasks_runs_the_prestart_task_again(nomad):
     assert "SIGNOPE" in nomad(f"alloc signal -s SIGNOPE {alloc}", code=1)
     nomad(f"alloc restart -all-tasks {alloc}")
     assert nomad.printed(alloc, "2") == "1\n2\n"
+
+
+def test_a_stop_can_skip_the_shutdown_delays(nomad):
+    delay = 'shutdown_delay = "1h"'
+    alloc = nomad.start("slow", jobs.shell("slow", group=delay, task=delay))
+    nomad(f"alloc stop -detach -no-shutdown-delay {alloc}")
+    nomad.allocs("slow", "complete")
+    nomad.allocs("slow", "running")
+    nomad("job stop -detach slow")
+    stays(lambda: nomad.cluster.running("slow"), "the delay holds", 1)
+    nomad("job stop -detach -no-shutdown-delay slow")
+    nomad.allocs("slow", "complete", 2)

@@ -285,6 +285,7 @@ pub(super) mod tests {
             volumes: Vec::new(),
             disk_from: None,
             grant: None,
+            hurried: false,
             deployment: None,
             canary,
             intent: Intent::Run,

@@ -199,7 +199,8 @@ impl Record {
         }
         self.review_disk(now);
         self.explain_waiting(now);
-        let may_signal = self.group_delay_is_over(assignment, given, &mut steps, now);
+        let is_hurried = self.order.hurried && self.order.intent == Intent::Stop;
+        let may_signal = is_hurried || self.group_delay_is_over(assignment, given, &mut steps, now);
         let may_launch = given.confirmed
             && self.order.intent != Intent::Prepare
             && self.tasks.iter().all(|task| task.fate != Some(Fate::RestartInOrder));
@@ -210,10 +211,10 @@ impl Record {
             let must_stop =
                 task.fate.is_some() || may_signal && lifecycle::may_stop(member, &members);
             if task.stage == Stage::Running && must_stop {
-                task.leave(spec.shutdown_delay, now);
+                task.leave(if is_hurried { Duration::ZERO } else { spec.shutdown_delay }, now);
             }
             match task.stage {
-                Stage::Leaving { signal_at } if steps.reached(signal_at, now) => {
+                Stage::Leaving { signal_at } if is_hurried || steps.reached(signal_at, now) => {
                     task.signal(spec.kill_timeout.min(given.max_kill_timeout), now);
                     steps.signal.push(at);
                 }

@@ -32,8 +32,9 @@ pub(crate) async fn read(server: &Server, call: &Call) -> Result {
 }
 
 pub(crate) async fn stop(server: &Server, call: &Call) -> Result {
-    call.params.refuse_flag("no_shutdown_delay")?;
-    let receipt = server.write(Command::StopAlloc(call.id()?)).await?;
+    let at_once = call.params.flag("no_shutdown_delay")?;
+    let stop = if at_once { Command::StopAllocAtOnce } else { Command::StopAlloc };
+    let receipt = server.write(stop(call.id()?)).await?;
     call.written(&receipt, &wire::receipt::plain(&receipt))
 }
 

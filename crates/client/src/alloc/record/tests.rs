@@ -45,6 +45,7 @@ impl Story {
             volumes: Vec::new(),
             disk_from: None,
             grant: None,
+            hurried: false,
             deployment: Some(DeploymentId::MIN),
             canary: false,
             intent,
