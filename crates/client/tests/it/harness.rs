@@ -116,6 +116,8 @@ pub fn orders(version: &Arc<JobVersion>, ids: &[AllocId], intent: Intent) -> Ord
         ports: Vec::new(),
         volumes: Vec::new(),
         disk_from: None,
+        hurried: false,
+        grant: None,
         deployment: None,
         canary: false,
         intent,
