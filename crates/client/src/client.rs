@@ -32,6 +32,7 @@ use crate::{Disk, DiskError, LogError, LogReader, LogRequest, Usage};
 pub struct Client {
     pub(crate) node: Arc<Node>,
     sampler: Arc<Mutex<Sampler>>,
+    pub(crate) dynamic_meta: Arc<Mutex<crate::MetaChanges>>,
 }
 
 impl Client {
@@ -44,7 +45,9 @@ impl Client {
         config.alloc_dir = std::path::absolute(alloc_dir).map_err(at(alloc_dir))?;
 
         let store = Store::open(&config.state_dir)?;
-        let profile = profile::detect(&config, &config.alloc_dir)?;
+        let mut profile = profile::detect(&config, &config.alloc_dir)?;
+        let dynamic_meta = crate::meta::load(&config)?;
+        profile.meta = crate::meta::effective(&config, &dynamic_meta);
         let sampler = Sampler::new(&config.alloc_dir, profile.total.cpu_mhz)?;
         let identity = store.begin().await?;
         let contact: Contact = store.contact().load()?.unwrap_or_default();
@@ -84,7 +87,7 @@ impl Client {
         node.spawn(Session::new(node.clone(), uplink, identity, contact).run());
         node.spawn(gc::run(node.clone()));
         node.spawn(profile::keep_current(node.clone()));
-        Ok(Self { node, sampler: Arc::new(Mutex::new(sampler)) })
+        Ok(Self { node, sampler: Arc::new(Mutex::new(sampler)), dynamic_meta: Arc::new(Mutex::new(dynamic_meta)) })
     }
 
     pub fn spawner(&self) -> Spawner {

@@ -30,7 +30,10 @@ pub async fn keep_current(node: Arc<Node>) {
                 let profile = without_noise(&known.profile, found);
                 if profile != known.profile {
                     tracing::info!("this machine has changed; telling the servers");
-                    node.facts.send_modify(|facts| Arc::make_mut(facts).profile = profile);
+                    node.facts.send_modify(|facts| {
+                        let meta = facts.profile.meta.clone();
+                        Arc::make_mut(facts).profile = NodeProfile { meta, ..profile };
+                    });
                 }
             }
             Err(error) => tracing::warn!("cannot check this machine for changes: {error}"),
@@ -41,6 +44,7 @@ pub async fn keep_current(node: Arc<Node>) {
 /// Keeps the known figures where the new ones only waver, as each change costs the servers a write:
 /// a processor's speed can follow its load, and a pooled file system's size its neighbours.
 fn without_noise(known: &NodeProfile, mut found: NodeProfile) -> NodeProfile {
+    found.meta.clone_from(&known.meta); // It includes what was set at run time.
     let mut steady = Vec::new();
     if found.cores == known.cores {
         found.total.cpu_mhz = known.total.cpu_mhz;

@@ -42,6 +42,7 @@ pub struct Config {
     #[serde(serialize_with = "shape::role")]
     pub client: Option<ClientConfig>,
     pub autopilot: Autopilot,
+    pub telemetry: Telemetry,
     pub limits: Limits,
 }
 
@@ -54,6 +55,15 @@ pub enum LogLevel {
     Warn,
     Error,
     Off,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "PascalCase")]
+pub struct Telemetry {
+    pub prometheus_metrics: bool,
+    pub publish_node_metrics: bool,
+    pub publish_allocation_metrics: bool,
+    pub use_node_name: bool,
 }
 
 /// Where the agent listens. Only a server uses `rpc` and `serf`.
@@ -96,6 +106,8 @@ pub struct ServerConfig {
     pub default_scheduler_config: decamp_model::SchedulerConfig,
     /// 0 for no limit.
     pub job_max_count: u32,
+    pub enable_event_broker: bool,
+    pub event_buffer_size: u32,
     /// At least 1.
     pub job_tracked_versions: u32,
     /// In bytes; 0 keeps no source.

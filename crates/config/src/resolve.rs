@@ -61,6 +61,12 @@ pub fn config(s: &Settings, dev: bool) -> Result<Config, Error> {
         leave_on_terminate: s.is_on("leave_on_terminate")?,
         server,
         client,
+        telemetry: Telemetry {
+            prometheus_metrics: s.is_on("telemetry.prometheus_metrics")?,
+            publish_node_metrics: s.is_on("telemetry.publish_node_metrics")?,
+            publish_allocation_metrics: s.is_on("telemetry.publish_allocation_metrics")?,
+            use_node_name: s.is_on("telemetry.use_node_name")?,
+        },
         autopilot: Autopilot {
             cleanup_dead_servers: s.bool("autopilot.cleanup_dead_servers")?.unwrap_or(true),
             server_stabilization_time: s
@@ -101,7 +107,9 @@ fn server(s: &Settings, dev: bool) -> Result<ServerConfig, Error> {
             .unwrap_or(50.0),
         default_drain_strategy: strategy.unwrap_or_default().to_string(),
         default_scheduler_config: scheduling::defaults(s)?,
-job_max_count: s.whole("server.job_max_count", COUNT)?.unwrap_or(50_000),
+enable_event_broker: s.bool("server.enable_event_broker")?.unwrap_or(true),
+        event_buffer_size: s.whole("server.event_buffer_size", 0..=1_000_000)?.unwrap_or(100),
+        job_max_count: s.whole("server.job_max_count", COUNT)?.unwrap_or(50_000),
         job_tracked_versions: s.whole("server.job_tracked_versions", 1..=u32::MAX)?.unwrap_or(6),
         job_max_source_size: s
             .parsed("server.job_max_source_size", |text| Ok(text.parse::<bytesize::ByteSize>()?))?

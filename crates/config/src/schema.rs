@@ -85,12 +85,13 @@ const SERVER: &[Key] = &[
     ("deployment_gc_threshold node_gc_threshold", Used),
     ("job_max_count job_tracked_versions", Exact),
     ("raft_multiplier raft_snapshot_threshold raft_trailing_logs", Exact),
-    ("non_voting_server enable_event_broker", OFF),
+    ("enable_event_broker event_buffer_size", Exact),
+    ("non_voting_server", OFF),
     ("raft_protocol", IdleUnless("3")),
     ("job_default_priority", IdleUnless("50")),
     ("job_max_priority", IdleUnless("100")),
     ("data_dir authoritative_region rejoin_after_leave redundancy_zone upgrade_version", Idle),
-    ("num_schedulers enabled_schedulers event_buffer_size deploy_query_rate_limit", Idle),
+    ("num_schedulers enabled_schedulers deploy_query_rate_limit", Idle),
     ("csi_volume_claim_gc_interval csi_volume_claim_gc_threshold csi_plugin_gc_threshold", Idle),
     ("root_key_gc_interval root_key_gc_threshold root_key_rotation_threshold", Idle),
     ("acl_token_gc_threshold license_path log_file oidc_issuer", Idle),
@@ -231,9 +232,9 @@ const VAULT: &[Key] = &[
 const IDENTITY: &[Key] = &[("aud env file filepath ttl extra_claims", Idle)];
 
 const TELEMETRY: &[Key] = &[
-    ("prometheus_metrics publish_allocation_metrics publish_node_metrics", OFF),
+    ("prometheus_metrics publish_allocation_metrics publish_node_metrics use_node_name", Used),
     ("collection_interval in_memory_collection_interval in_memory_retention_period", Idle),
-    ("disable_hostname use_node_name filter_default prefix_filter", Idle),
+    ("disable_hostname filter_default prefix_filter", Idle),
     ("include_alloc_metadata_in_metrics allowed_metadata_keys_in_metrics", Idle),
     ("disable_dispatched_job_summary_metrics disable_quota_utilization_metrics", Idle),
     ("disable_allocation_hook_metrics disable_rpc_rate_metrics_labels", Idle),

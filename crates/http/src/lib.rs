@@ -26,6 +26,7 @@ use decamp_client::Client;
 use decamp_server::Server;
 pub use decamp_wire::agent::About;
 
+pub use crate::handlers::metrics::Telemetry;
 pub use crate::listen::{serve, serve_stream, serve_tunnels};
 
 /// An agent, as its API sees it.
@@ -34,6 +35,7 @@ pub struct Api {
     pub client: Option<Client>,
     pub about: About,
     pub limits: Limits,
+    pub telemetry: Telemetry,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

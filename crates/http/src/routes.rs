@@ -17,6 +17,7 @@ use crate::handlers::{exec, files};
 use crate::handlers::{agent, allocs, deployments, evals, jobs, local, namespaces, nodes};
 use crate::handlers::{logs, plan, plugins, rebalance, system, volumes};
 use crate::handlers::{maintenance, servers, services, snapshots, submit};
+use crate::handlers::{events, metrics, node_meta, search};
 
 pub(crate) struct Route {
     pub verb: Verb,
@@ -142,6 +143,7 @@ static ROUTES: &[Route] = routes! {
     Put      "/v1/allocation/{id}/stop"              Leader    allocs::stop;
 
     Get      "/v1/evaluations"                       Read      evals::list;
+    Get      "/v1/evaluations/count"                 Read      evals::count;
     Get      "/v1/evaluation/{id}"                   Read      evals::read;
     Get      "/v1/evaluation/{id}/allocations"       Read      evals::allocations;
 
@@ -155,12 +157,18 @@ static ROUTES: &[Route] = routes! {
 
     Get      "/v1/services"                          Read      services::list;
     Get      "/v1/service/{name}"                    Read      services::read;
+    Delete   "/v1/service/{name}"                    Leader    services::delete;
     Get      "/v1/namespaces"                        Read      namespaces::list;
     Get      "/v1/namespace/{id}"                    Read      namespaces::read;
     Put      "/v1/namespace"                         Leader    namespaces::apply;
     Put      "/v1/namespace/{id}"                    Leader    namespaces::apply;
     Delete   "/v1/namespace/{id}"                    Leader    namespaces::delete;
     Put      "/v1/system/gc"                         Leader    system::collect_garbage;
+    Put      "/v1/system/reconcile/summaries"        Leader    system::reconcile_summaries;
+    Put      "/v1/search"                            Read      search::by_prefix;
+    Put      "/v1/search/fuzzy"                      Read      search::fuzzy;
+    Get      "/v1/event/stream"                      Server    events::follow;
+    Get      "/v1/metrics"                           Agent     metrics::read;
 
     Get      "/v1/plugins"                           Read      plugins::list;
     Get      "/v1/plugin/csi/{id}"                   Read      plugins::read;
@@ -177,6 +185,8 @@ static ROUTES: &[Route] = routes! {
     Delete   "/v1/volume/csi/{id}/detach"            Leader    volumes::detach;
 
     Get      "/v1/client/stats"                      Node      local::host_stats;
+    Get      "/v1/client/metadata"                   Node      node_meta::read;
+    Put      "/v1/client/metadata"                   Node      node_meta::apply;
     GetOrPut "/v1/client/gc"                         Node      local::collect_all;
     GetOrPut "/v1/client/allocation/{id}/gc"         AllocNode local::collect;
     Get      "/v1/client/allocation/{id}/checks"     AllocNode local::checks;

@@ -4,6 +4,7 @@
 mod backup;
 pub mod cluster;
 mod error;
+mod events;
 mod leader;
 mod replica;
 mod routing;
@@ -30,6 +31,7 @@ use tokio_util::task::AbortOnDropHandle;
 pub use self::backup::{Backup, Summary, Unusable};
 use self::cluster::Peers;
 pub use self::error::{Unavailable, WriteError};
+pub use self::events::{StreamError, Subscription};
 use self::replica::Replica;
 pub use self::routing::{Leadership, Route};
 pub use self::watch::Watch;
@@ -43,6 +45,8 @@ pub struct Settings {
     /// Stored by a leader that finds none.
     pub default_scheduler: decamp_model::SchedulerConfig,
     pub job_max_count: u32,
+    /// How many writes the event stream keeps. Absent if it is off.
+    pub event_buffer: Option<usize>,
     pub job_tracked_versions: u32,
     pub job_max_source_size: u64,
     pub gc_interval: Duration,
@@ -74,7 +78,7 @@ impl Server {
         settings: Settings,
         config: decamp_raft::Config,
     ) -> Result<Self, decamp_raft::Error> {
-        let (replica, pool) = (Arc::new(Replica::default()), Pool::default());
+        let (replica, pool) = (Arc::new(Replica::new(settings.event_buffer)), Pool::default());
         let peers = Arc::new(Peers::new(&settings.cluster, pool.clone(), config.multiplier));
         let raft = Raft::open_with(config, replica.clone(), peers.clone()).await?;
         let (writer, writing) = Writer::new(raft.clone(), replica.clone(), peers.clone());
@@ -109,6 +113,15 @@ impl Server {
     /// Subscribe first and read the state second, and no change is missed.
     pub fn watch(&self, keys: &[Key]) -> Watch {
         self.shared.replica.watch(keys)
+    }
+
+    /// Follows this replica's events, from the index `from` on.
+    pub fn subscribe(&self, from: decamp_model::Index) -> Result<Subscription, StreamError> {
+        self.shared.replica.events.subscribe(from)
+    }
+
+    pub fn subscribers(&self) -> usize {
+        self.shared.replica.events.subscribers()
     }
 
     /// Returns once the command is synced on a majority, and applied here.

@@ -12,6 +12,7 @@ use decamp_state::{Applied, Changes, Command, Decision, Entry, FORMAT, Key, Rest
 use parking_lot::{Mutex, MutexGuard};
 use tokio::sync::watch;
 
+use crate::events::Broker;
 use crate::leader::Tenure;
 use crate::watch::{Watch, Watches};
 
@@ -19,11 +20,16 @@ use crate::watch::{Watch, Watches};
 pub(crate) struct Replica {
     state: Mutex<Arc<State>>,
     watches: Arc<Watches>,
+    pub events: Broker,
     /// Present while this server acts as the leader.
     pub tenure: watch::Sender<Option<Arc<Tenure>>>,
 }
 
 impl Replica {
+    pub fn new(event_buffer: Option<usize>) -> Self {
+        Self { events: Broker::new(event_buffer), ..Self::default() }
+    }
+
     pub fn state(&self) -> Arc<State> {
         self.state.lock().clone()
     }
@@ -43,6 +49,9 @@ impl Replica {
     }
 
     fn announce(&self, changes: Changes) {
+        if changes.contains(&Key::Everything) {
+            self.events.reset();
+        }
         self.watches.wake(&changes);
         if let Some(tenure) = self.tenure() {
             tenure.hear_of(changes);
@@ -76,6 +85,7 @@ impl Machine for Replica {
             }
             self.publish(state, applied.changes);
         }
+        self.events.publish(applied.events);
         Ok(decamp_pack::to_vec(&applied.results)?.into())
     }
 

@@ -144,6 +144,7 @@ pub enum Command {
 
     PutNamespace(Namespace),
     DeleteNamespace(Name),
+    DeleteService(AllocId, Box<decamp_model::ServiceInstance>),
 
     /// Refused unless it is committed in the Raft term in which it was decided.
     Decide {

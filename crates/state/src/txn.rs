@@ -11,7 +11,8 @@ use decamp_model::{
     SpecId, Timestamp, Volume, VolumeKey,
 };
 
-use crate::{Changes, Key, Receipt, State, standing};
+use crate::events::{EventBatch, Events};
+use crate::{Applied, Changes, Key, Receipt, State, standing};
 
 /// One command's work. It cannot be rolled back: a command checks first, and only then writes.
 pub(crate) struct Txn<'a> {
@@ -21,6 +22,7 @@ pub(crate) struct Txn<'a> {
     pub now: Timestamp,
     pub receipt: Receipt,
     touched: Changes,
+    events: Events,
     /// Versions that a record has stopped naming.
     released: BTreeSet<SpecId>,
 }
@@ -29,7 +31,7 @@ impl<'a> Txn<'a> {
     pub fn new(state: &'a mut State, ids: &'a mut IdSource) -> Self {
         let (index, now) = (state.head.index + 1, state.head.time);
         let receipt = Receipt { index, ..Receipt::default() };
-        Self { state, ids, index, now, receipt, touched: Changes::new(), released: BTreeSet::new() }
+        Self { state, ids, index, now, receipt, touched: Changes::new(), events: Events::default(), released: BTreeSet::new() }
     }
 
     pub fn touch(&mut self, key: Key) {
@@ -52,6 +54,7 @@ impl<'a> Txn<'a> {
 
     fn replace_node(&mut self, id: NodeId, new: Option<Arc<Node>>) {
         let old = replace(&mut self.state.nodes, id, new.clone());
+        self.events.node([old.as_ref(), new.as_ref()]);
         self.state.indexes.node([old.as_ref(), new.as_ref()]);
         self.state.index_stranded(id);
         self.touched.extend([Key::Nodes, Key::Node(id)]);
@@ -71,6 +74,7 @@ impl<'a> Txn<'a> {
 
     fn replace_volume(&mut self, key: &VolumeKey, new: Option<Arc<Volume>>) {
         let old = replace(&mut self.state.volumes, key.clone(), new.clone());
+        self.events.volume([old.as_ref(), new.as_ref()]);
         self.state.indexes.volume([old.as_deref(), new.as_deref()]);
         self.touched.extend([Key::Volumes, Key::Volume(key.clone())]);
         // A claim that is released may be the last thing that holds a drain.
@@ -90,6 +94,7 @@ impl<'a> Txn<'a> {
 
     fn replace_run(&mut self, id: Name, new: Option<Arc<Maintenance>>) {
         let old = replace(&mut self.state.runs, id.clone(), new.clone());
+        self.events.run([old.as_ref(), new.as_ref()]);
         self.state.indexes.run([old.as_deref(), new.as_deref()]);
         self.touched.extend([Key::MaintenanceRuns, Key::Maintenance(id)]);
     }
@@ -111,6 +116,7 @@ impl<'a> Txn<'a> {
 
     fn replace_job(&mut self, key: &JobKey, new: Option<Arc<JobRecord>>) {
         let old = replace(&mut self.state.jobs, key.clone(), new.clone());
+        self.events.job(self.state, [old.as_ref(), new.as_ref()]);
         self.state.indexes.job([old.as_deref(), new.as_deref()]);
         let [had, has] = [&old, &new].map(|job| job.as_ref().map_or(&[][..], |job| &job.policies));
         if had != has {
@@ -171,6 +177,7 @@ impl<'a> Txn<'a> {
 
     fn replace_alloc(&mut self, id: AllocId, new: Option<Arc<Allocation>>) {
         let old = replace(&mut self.state.allocs, id, new.clone());
+        self.events.alloc([old.as_ref(), new.as_ref()]);
         self.state.indexes.alloc([old.as_ref(), new.as_ref()]);
         let change = [old.as_deref(), new.as_deref()];
         self.released.extend(old.as_ref().map(|old| old.spec));
@@ -240,6 +247,7 @@ impl<'a> Txn<'a> {
 
     fn replace_eval(&mut self, id: EvalId, new: Option<Arc<Evaluation>>) {
         let old = replace(&mut self.state.evals, id, new.clone());
+        self.events.eval([old.as_ref(), new.as_ref()]);
         self.state.indexes.eval([old.as_deref(), new.as_deref()]);
         if let Some(Evaluation { job, .. }) = new.or(old).as_deref() {
             self.touched.extend([Key::Evals, Key::Eval(id), Key::JobEvals(job.clone())]);
@@ -265,6 +273,7 @@ impl<'a> Txn<'a> {
 
     fn replace_deployment(&mut self, id: DeploymentId, new: Option<Arc<Deployment>>) {
         let old = replace(&mut self.state.deployments, id, new.clone());
+        self.events.deployment([old.as_ref(), new.as_ref()]);
         self.state.indexes.deployment([old.as_deref(), new.as_deref()]);
         self.released.extend(old.iter().flat_map(|old| old.specs()));
         if let Some(Deployment { job, .. }) = new.or(old).as_deref() {
@@ -274,7 +283,7 @@ impl<'a> Txn<'a> {
     }
 
     /// Ends an accepted command.
-    pub fn commit(mut self, changes: &mut Changes) -> Receipt {
+    pub fn commit(mut self, Applied { changes, events, .. }: &mut Applied) -> Receipt {
         self.refresh_job_statuses();
         self.drop_unused_specs();
         for key in &self.touched {
@@ -285,6 +294,9 @@ impl<'a> Txn<'a> {
             };
         }
         self.state.head.index = self.index;
+        if !self.events.0.is_empty() {
+            events.push(EventBatch { index: self.index, events: self.events.0 });
+        }
         if changes.len() < self.touched.len() {
             std::mem::swap(changes, &mut self.touched);
         }

@@ -90,7 +90,7 @@ pub fn validation(errors: &[String], warnings: &[String]) -> impl Serialize {
     }
 }
 
-fn status_name(status: JobStatus) -> &'static str {
+pub(crate) fn status_name(status: JobStatus) -> &'static str {
     match status {
         JobStatus::Pending => "pending",
         JobStatus::Running => "running",

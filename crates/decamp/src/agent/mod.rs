@@ -51,8 +51,9 @@ async fn serve(config: Config, data_dir: &DataDir) -> Result<()> {
     let client = roles::client(&config, &name, data_dir).await?;
     listeners::allow_many_connections();
 
+    let telemetry = telemetry(&config, &name)?;
     let about = about(&config, name)?;
-    let api = Arc::new(Api { server, client, about, limits: limits(&config) });
+    let api = Arc::new(Api { server, client, about, telemetry, limits: limits(&config) });
     let mut tasks = JoinSet::new();
     for listener in listeners.http {
         tasks.spawn(decamp_http::serve(listener, api.clone()));
@@ -115,6 +116,16 @@ async fn serve_joins(listener: TcpListener, limits: decamp_link::Limits, server:
         }
     })
     .await;
+}
+
+fn telemetry(config: &Config, name: &str) -> Result<decamp_http::Telemetry> {
+    let telemetry = config.telemetry;
+    Ok(decamp_http::Telemetry {
+        prometheus: telemetry.prometheus_metrics,
+        node_metrics: telemetry.publish_node_metrics,
+        allocation_metrics: telemetry.publish_allocation_metrics,
+        host: if telemetry.use_node_name { name.to_owned() } else { decamp_host::hostname()? },
+    })
 }
 
 fn limits(config: &Config) -> decamp_http::Limits {

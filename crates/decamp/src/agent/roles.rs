@@ -21,6 +21,7 @@ pub async fn server(agent: &Config, name: &str, data_dir: &DataDir) -> Result<Op
         },
         default_drain_strategy: config.default_drain_strategy.parse()?,
         job_max_count: config.job_max_count,
+        event_buffer: config.enable_event_broker.then_some(config.event_buffer_size as usize),
         job_tracked_versions: config.job_tracked_versions,
         job_max_source_size: config.job_max_source_size,
         gc_interval: config.job_gc_interval,

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use decamp_model::{Allocation, Name, ServiceInstance};
 use decamp_server::Server;
-use decamp_state::{Key, State};
+use decamp_state::{Command, Key, State};
 use decamp_wire::service;
 
 use crate::call::Call;
@@ -52,6 +52,20 @@ pub(crate) async fn read(server: &Server, call: &Call) -> Result {
         page(state, list, &mut namespaces.flat_map(|each| state.service(&each.name, &name)))
     })
     .await
+}
+
+/// The path holds the service's name, and then the id of one registration.
+pub(crate) async fn delete(server: &Server, call: &Call) -> Result {
+    let (name, id) = (call.subject.split_once('/'))
+        .ok_or_else(|| Error::bad_request("the path must be /v1/service/NAME/ID"))?;
+    let found = {
+        let state = query::current_state(server, false).await?;
+        let mut all = state.service(call.params.namespace(), name);
+        let found = all.find(|(alloc, it)| service::id(alloc, it) == id);
+        found.map(|(alloc, it)| Command::DeleteService(alloc.id, Box::new(it.clone())))
+    };
+    let command = found.ok_or_else(|| Error::not_found("service registration"))?;
+    call.written(&server.write(command).await?, &())
 }
 
 pub(crate) async fn of_job(server: &Server, call: &Call) -> Result {

@@ -37,6 +37,7 @@ impl Agent {
             },
             default_drain_strategy: Strategy::Safe,
             job_max_count: 100,
+            event_buffer: Some(100),
             job_tracked_versions: 6,
             job_max_source_size: 1_000_000,
             gc_interval: Duration::from_secs(3600),
@@ -54,7 +55,7 @@ impl Agent {
         let server = Server::open(settings, config).await.unwrap();
         let about = About { region: "global".into(), ..About::default() };
         let api =
-            Api { server: Some(server.clone()), client: None, about, limits: Limits::default() };
+            Api { server: Some(server.clone()), client: None, about, limits: Limits::default(), telemetry: Default::default() };
         let (api, raft) = (Arc::new(api), server.raft().clone());
 
         let address = public.local_addr().unwrap();

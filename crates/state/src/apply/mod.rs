@@ -14,6 +14,7 @@ mod namespaces;
 mod node_evals;
 mod nodes;
 mod restore;
+mod services;
 mod steps;
 mod versions;
 mod volumes;
@@ -30,6 +31,7 @@ pub struct Applied {
     /// One for each command, in order.
     pub results: Vec<Result<Receipt, Refusal>>,
     pub changes: Changes,
+    pub events: Vec<crate::EventBatch>,
 }
 
 impl State {
@@ -56,7 +58,7 @@ impl State {
         self.head.time = self.head.time.max(at);
         let mut txn = Txn::new(self, ids);
         applied.results.push(match txn.run(term, command) {
-            Ok(()) => Ok(txn.commit(&mut applied.changes)),
+            Ok(()) => Ok(txn.commit(applied)),
             Err(refusal) => {
                 txn.abort(&mut applied.changes);
                 Err(refusal)
@@ -135,6 +137,10 @@ impl Txn<'_> {
                 Ok(())
             }
             Command::DeleteNamespace(name) => self.delete_namespace(&name),
+            Command::DeleteService(alloc, service) => {
+                self.delete_service(alloc, &service);
+                Ok(())
+            }
             Command::Decide { term, .. } if term != log_term || self.state.head.awaits_tenure => {
                 Err(Refusal::Stale)
             }
