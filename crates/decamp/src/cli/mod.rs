@@ -3,7 +3,11 @@
 //! A command is a clap `Args` and an `async fn run`. It reaches the cluster only through
 //! `decamp_api`, and the terminal only through `output`.
 
+mod agent_info;
 mod alloc;
+mod completion;
+mod eval;
+mod service;
 mod connection;
 mod deployment;
 pub mod drain_display;
@@ -78,6 +82,18 @@ pub enum Command {
     Plan(job::plan::Args),
     /// Short for `job inspect`
     Inspect(job::inspect::Args),
+    /// Inspect the scheduler's evaluations
+    #[command(subcommand)]
+    Eval(eval::Command),
+    /// Inspect the service catalog
+    #[command(subcommand)]
+    Service(service::Command),
+    /// Show how an agent stands
+    AgentInfo(agent_info::Args),
+    /// Print the script that makes a shell complete commands and flags
+    Completion(completion::Args),
+    #[command(hide = true)]
+    Complete(completion::Typed),
     /// Short for `job run`
     Run(job::run::Args),
     /// Short for `job stop`
@@ -110,6 +126,11 @@ pub fn run(command: Command) -> Result<ExitCode> {
             Command::Run(args) => job::run::run(args).await,
             Command::Stop(args) => job::stop::run(args).await,
             Command::Status(args) => status::run(args).await,
+            Command::Eval(command) => eval::run(command).await,
+            Command::Service(command) => service::run(command).await,
+            Command::AgentInfo(args) => agent_info::run(args).await,
+            Command::Completion(args) => Ok(completion::script(args)),
+            Command::Complete(typed) => Ok(completion::complete(typed)),
             Command::Version => {
                 say!("Decamp v{}", env!("CARGO_PKG_VERSION"));
                 Ok(ExitCode::SUCCESS)

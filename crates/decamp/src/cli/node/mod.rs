@@ -2,6 +2,7 @@
 
 mod drain;
 mod eligibility;
+mod meta;
 mod plan;
 pub mod status;
 
@@ -23,6 +24,9 @@ pub enum Command {
     Drain(drain::Args),
     /// Allow or forbid new work on a node
     Eligibility(eligibility::Args),
+    /// Read and set a node's metadata
+    #[command(subcommand)]
+    Meta(meta::Command),
 }
 
 pub async fn run(command: Command) -> Result<ExitCode> {
@@ -30,6 +34,7 @@ pub async fn run(command: Command) -> Result<ExitCode> {
         Command::Status(args) => status::run(args).await,
         Command::Drain(args) => drain::run(args).await,
         Command::Eligibility(args) => eligibility::run(args).await,
+        Command::Meta(command) => meta::run(command).await,
     }
 }
 

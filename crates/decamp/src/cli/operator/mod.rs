@@ -1,5 +1,7 @@
 //! `operator`
 
+mod api;
+mod metrics;
 mod raft;
 mod snapshot;
 
@@ -15,11 +17,17 @@ pub enum Command {
     /// Back up and restore the cluster's state
     #[command(subcommand)]
     Snapshot(snapshot::Command),
+    /// Send any request to the API
+    Api(api::Args),
+    /// Print an agent's metrics
+    Metrics(metrics::Args),
 }
 
 pub async fn run(command: Command) -> Result<ExitCode> {
     match command {
         Command::Raft(command) => raft::run(command).await,
+        Command::Api(args) => api::run(args).await,
+        Command::Metrics(args) => metrics::run(args).await,
         Command::Snapshot(command) => snapshot::run(command).await,
     }
 }
