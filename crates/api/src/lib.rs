@@ -48,6 +48,8 @@ pub mod namespaces;
 pub mod nodes;
 mod options;
 pub mod plugins;
+pub mod pools;
+pub mod scheduler;
 pub mod servers;
 pub mod services;
 pub mod snapshots;

@@ -4,6 +4,7 @@ mod drain;
 mod eligibility;
 mod meta;
 mod plan;
+mod pool;
 pub mod status;
 
 pub use drain::DEFAULT_DEADLINE;
@@ -24,6 +25,9 @@ pub enum Command {
     Drain(drain::Args),
     /// Allow or forbid new work on a node
     Eligibility(eligibility::Args),
+    /// Manage the pools into which nodes are divided
+    #[command(subcommand)]
+    Pool(pool::Command),
     /// Read and set a node's metadata
     #[command(subcommand)]
     Meta(meta::Command),
@@ -34,6 +38,7 @@ pub async fn run(command: Command) -> Result<ExitCode> {
         Command::Status(args) => status::run(args).await,
         Command::Drain(args) => drain::run(args).await,
         Command::Eligibility(args) => eligibility::run(args).await,
+ Command::Pool(command) => pool::run(command).await,
         Command::Meta(command) => meta::run(command).await,
     }
 }

@@ -3,6 +3,7 @@
 mod api;
 mod metrics;
 mod raft;
+mod scheduler;
 mod snapshot;
 
 use std::process::ExitCode;
@@ -14,6 +15,9 @@ pub enum Command {
     /// Inspect and repair the servers' membership
     #[command(subcommand)]
     Raft(raft::Command),
+    /// Show and change the scheduler's settings
+    #[command(subcommand)]
+    Scheduler(scheduler::Command),
     /// Back up and restore the cluster's state
     #[command(subcommand)]
     Snapshot(snapshot::Command),
@@ -26,6 +30,7 @@ pub enum Command {
 pub async fn run(command: Command) -> Result<ExitCode> {
     match command {
         Command::Raft(command) => raft::run(command).await,
+ Command::Scheduler(command) => scheduler::run(command).await,
         Command::Api(args) => api::run(args).await,
         Command::Metrics(args) => metrics::run(args).await,
         Command::Snapshot(command) => snapshot::run(command).await,
