@@ -41,6 +41,7 @@ pub mod node_meta;
 pub mod raw;
 pub mod search;
 pub mod jobs;
+pub mod keyring;
 pub mod maintenance;
 pub mod monitor;
 mod mounts;
@@ -55,6 +56,7 @@ pub mod services;
 pub mod snapshots;
 pub mod system;
 pub mod tasks;
+pub mod variables;
 pub mod volumes;
 
 pub use client::Client;

@@ -89,6 +89,8 @@ impl From<Refusal> for Error {
     fn from(refusal: Refusal) -> Self {
         let status = match refusal {
             _ if refusal.is_not_found() => StatusCode::NOT_FOUND,
+            Refusal::LockNotHeld => StatusCode::CONFLICT,
+            Refusal::KeyringChanged => StatusCode::SERVICE_UNAVAILABLE,
  Refusal::RegistrationDisabled => StatusCode::FORBIDDEN,
             Refusal::JobExists | Refusal::JobMissing(_) | Refusal::JobChanged { .. } => {
                 StatusCode::CONFLICT

@@ -12,6 +12,7 @@ use crate::call::Call;
 use crate::handlers::scheduling;
 use crate::handlers::launches;
 use crate::error::{Error, Result};
+use crate::handlers::{keyring, variables};
 use crate::handlers::{dry_run, scaling, versions};
 use crate::handlers::{exec, files};
 use crate::handlers::{agent, allocs, deployments, evals, jobs, local, namespaces, nodes};
@@ -169,6 +170,14 @@ static ROUTES: &[Route] = routes! {
     Put      "/v1/search/fuzzy"                      Read      search::fuzzy;
     Get      "/v1/event/stream"                      Server    events::follow;
     Get      "/v1/metrics"                           Agent     metrics::read;
+
+    Get      "/v1/vars"                              Read      variables::list;
+    Get      "/v1/var/{name}"                        Read      variables::read;
+    Put      "/v1/var/{name}"                        Leader    variables::write;
+    Delete   "/v1/var/{name}"                        Leader    variables::delete;
+    Get      "/v1/operator/keyring/keys"             Leader    keyring::list;
+    Put      "/v1/operator/keyring/rotate"           Leader    keyring::rotate;
+    Delete   "/v1/operator/keyring/key/{id}"         Leader    keyring::remove;
 
     Get      "/v1/plugins"                           Read      plugins::list;
     Get      "/v1/plugin/csi/{id}"                   Read      plugins::read;

@@ -5,6 +5,7 @@ mod backup;
 pub mod cluster;
 mod error;
 mod events;
+pub mod keyring;
 mod leader;
 mod replica;
 mod routing;

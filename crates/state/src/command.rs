@@ -14,6 +14,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::Decision;
 use crate::encoding::{self, read_format, read_item, write_item};
+use crate::variables::{KeyringChange, VariableChange, VariableKey};
 
 /// One entry of the log. Each of its commands succeeds or is refused alone.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -144,6 +145,9 @@ pub enum Command {
 
     PutNamespace(Namespace),
     DeleteNamespace(Name),
+
+    Variable(VariableKey, Box<VariableChange>),
+    Keyring(KeyringChange),
     DeleteService(AllocId, Box<decamp_model::ServiceInstance>),
 
     /// Refused unless it is committed in the Raft term in which it was decided.

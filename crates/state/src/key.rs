@@ -45,6 +45,9 @@ pub enum Key {
     Volume(VolumeKey),
     MaintenanceRuns,
     Maintenance(Name),
+    Variables,
+    Variable(crate::variables::VariableKey),
+    Keyring,
     Services,
     Service {
         namespace: Name,
@@ -58,6 +61,8 @@ impl Key {
         match self {
             Self::Everything => Self::Everything,
             Self::Namespaces => Self::Namespaces,
+            Self::Variables | Self::Variable(_) => Self::Variables,
+            Self::Keyring => Self::Keyring,
             Self::ScalingPolicies => Self::ScalingPolicies,
 Self::NodePools => Self::NodePools,
 Self::Scheduler => Self::Scheduler,

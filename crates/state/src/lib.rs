@@ -22,6 +22,7 @@ mod snapshot;
 mod standing;
 mod storage;
 mod txn;
+pub mod variables;
 
 use std::sync::Arc;
 
@@ -62,6 +63,7 @@ pub struct State {
     deployments: OrdMap<DeploymentId, Arc<Deployment>>,
     volumes: OrdMap<VolumeKey, Arc<Volume>>,
     runs: OrdMap<Name, Arc<Maintenance>>,
+    variables: variables::Variables,
     /// When each list last changed, which its members cannot tell once one has been removed.
     stamps: OrdMap<Key, Index>,
     /// The clusters that this one was restored over. Their nodes are welcome in it.

@@ -101,6 +101,25 @@ pub enum Refusal {
     NamespaceInUse { namespace: Name, job: Name },
     #[error("namespace {:?} has volumes, such as {:?}; deregister them first", .0.namespace, .0.id)]
     NamespaceHasVolume(VolumeKey),
+    #[error("namespace {namespace:?} has variables, such as {path:?}; purge them first")]
+    NamespaceHasVariable { namespace: Name, path: Name },
+
+    #[error("variable not found")]
+    NoSuchVariable,
+    #[error("the variable's modify index is not the expected one")]
+    VariableChanged,
+    #[error("attempting to modify locked variable: the lock is another's, or has lapsed")]
+    LockNotHeld,
+    #[error("root key not found")]
+    NoSuchRootKey,
+    #[error("the active root key cannot be removed; rotate first")]
+    RootKeyActive,
+    #[error("root key in use by variables; rotate with -full first")]
+    RootKeyInUse,
+    #[error("the keyring is at its limit of {0} keys; remove old ones")]
+    KeyringFull(u32),
+    #[error("the keyring changed meanwhile; try again")]
+    KeyringChanged,
 
     #[error("another restore began or the leader changed, so this one changed nothing; try again")]
     UploadDropped,
@@ -123,6 +142,8 @@ impl Refusal {
                 | Self::NoSuchNamespace
                 | Self::NoSuchPool
 | Self::NoSuchVolume
+                | Self::NoSuchVariable
+                | Self::NoSuchRootKey
                 | Self::NoSuchRun
         )
     }

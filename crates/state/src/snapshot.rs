@@ -12,6 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::apply::Upload;
 use crate::encoding::{self, read_format, read_item, write_item};
+use crate::variables::{RootKey, Variable};
 use crate::{Head, Key, State};
 
 #[derive(Serialize, Deserialize)]
@@ -28,6 +29,8 @@ enum Record {
     Deployment(Arc<Deployment>),
     Volume(Arc<Volume>),
     Maintenance(Arc<Maintenance>),
+    RootKey(Arc<RootKey>),
+    Variable(Arc<Variable>),
     Stamp(Key, Index),
     ReplacedCluster(ClusterId),
     /// Followed by its pieces.
@@ -55,6 +58,7 @@ impl State {
             ("Deployments", self.deployments.len()),
             ("Volumes", self.volumes.len()),
             ("Maintenance runs", self.runs.len()),
+            ("Variables", self.variables.all.len()),
         ]
     }
 
@@ -72,6 +76,8 @@ impl State {
             .chain(self.deployments.values().cloned().map(Record::Deployment))
             .chain(self.volumes.values().cloned().map(Record::Volume))
             .chain(self.runs.values().cloned().map(Record::Maintenance))
+            .chain(self.root_keys().cloned().map(Record::RootKey))
+            .chain(self.variables(None, "").cloned().map(Record::Variable))
             .chain(self.stamps.iter().map(|(key, index)| Record::Stamp(key.clone(), *index)))
             .chain(self.replaced_clusters.iter().copied().map(Record::ReplacedCluster))
             .chain(self.upload.iter().map(|upload| Record::Upload(upload.id)))
@@ -130,6 +136,8 @@ impl State {
                     state.indexes.run([None, Some(&run)]);
                     state.runs.insert(run.id.clone(), run);
                 }
+                Record::RootKey(key) => drop(state.variables.keys.insert(key.id, key)),
+                Record::Variable(variable) => state.variables.insert(variable),
                 Record::Stamp(key, index) => drop(state.stamps.insert(key, index)),
                 Record::ReplacedCluster(id) => drop(state.replaced_clusters.insert(id)),
                 Record::Upload(id) => state.upload = Some(Upload { id, pieces: [].into() }),

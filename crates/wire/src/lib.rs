@@ -34,6 +34,7 @@ pub mod scheduling;
 pub mod servers;
 pub mod service;
 pub mod version;
+pub mod variable;
 pub mod volume;
 
 mod resources;

@@ -3,6 +3,7 @@
 pub mod maintenance;
 pub mod moves;
 pub mod versions;
+pub mod variables;
 pub mod volumes;
 
 use std::collections::BTreeMap;

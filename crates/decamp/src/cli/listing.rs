@@ -34,6 +34,10 @@ impl Listing {
         query
     }
 
+    pub fn is_paged(&self) -> bool {
+        self.per_page.is_some_and(|count| count > 0)
+    }
+
     /// For a command that has been given one record to show.
     pub fn refuse(&self) -> Result<()> {
         ensure!(*self == Self::default(), "-filter, -per-page and -page-token are only for a list");

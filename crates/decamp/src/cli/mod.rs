@@ -27,6 +27,7 @@ mod scaling;
 mod server;
 mod status;
 mod system;
+mod var;
 mod volume;
 pub mod watch;
 
@@ -65,6 +66,9 @@ pub enum Command {
     /// List, create and delete namespaces
     #[command(subcommand)]
     Namespace(namespace::Command),
+    /// Store and read secrets and settings
+    #[command(subcommand)]
+    Var(var::Command),
     /// Collect garbage
     #[command(subcommand)]
     System(system::Command),
@@ -116,6 +120,7 @@ pub fn run(command: Command) -> Result<ExitCode> {
             Command::Plugin(command) => plugin::run(command).await,
             Command::Operator(command) => operator::run(command).await,
             Command::Namespace(command) => namespace::run(command).await,
+            Command::Var(command) => var::run(command).await,
             Command::System(command) => system::run(command).await,
             Command::Server(command) => server::run(command).await,
             Command::Scaling(command) => scaling::run(command).await,

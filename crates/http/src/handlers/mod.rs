@@ -31,3 +31,5 @@ pub(crate) mod submit;
 pub(crate) mod system;
 pub(crate) mod versions;
 pub(crate) mod volumes;
+pub(crate) mod keyring;
+pub(crate) mod variables;

@@ -5,6 +5,7 @@ mod claims;
 mod collect;
 mod decide;
 mod inbox;
+mod locks;
 mod maintain;
 mod nodes;
 mod orders;
@@ -80,6 +81,7 @@ async fn lead(shared: &Shared, term: u64) -> Result<(), WriteError> {
         tenure.decide(shared),
         tenure.watch_claims(shared),
         tenure.maintain(shared),
+        tenure.release_lapsed_locks(shared),
         tenure.mark_silent_nodes(shared),
         tenure.collect_now_and_then(shared)
     )

@@ -17,6 +17,7 @@ mod restore;
 mod services;
 mod steps;
 mod versions;
+mod variables;
 mod volumes;
 
 use decamp_model::{DEFAULT_NAMESPACE, IdSource, Namespace, Timestamp};
@@ -137,6 +138,8 @@ impl Txn<'_> {
                 Ok(())
             }
             Command::DeleteNamespace(name) => self.delete_namespace(&name),
+            Command::Variable(key, change) => self.change_variable(key, *change),
+            Command::Keyring(change) => self.change_keyring(change),
             Command::DeleteService(alloc, service) => {
                 self.delete_service(alloc, &service);
                 Ok(())

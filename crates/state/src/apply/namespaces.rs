@@ -31,6 +31,10 @@ impl Txn<'_> {
         if let Some(volume) = first.filter(|volume| volume.spec.key.namespace == *name) {
             return Err(Refusal::NamespaceHasVolume(volume.spec.key.clone()));
         }
+        if let Some(variable) = self.state.variables(Some(name), "").next() {
+            let path = variable.key.path.clone();
+            return Err(Refusal::NamespaceHasVariable { namespace: name.clone(), path });
+        }
         self.state.namespaces.remove(name);
         self.touch(Key::Namespaces);
         Ok(())

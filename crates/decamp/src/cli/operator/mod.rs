@@ -3,6 +3,7 @@
 mod api;
 mod metrics;
 mod raft;
+mod root;
 mod scheduler;
 mod snapshot;
 
@@ -15,6 +16,9 @@ pub enum Command {
     /// Inspect and repair the servers' membership
     #[command(subcommand)]
     Raft(raft::Command),
+    /// Look after the keys that encrypt variables
+    #[command(subcommand)]
+    Root(root::Command),
     /// Show and change the scheduler's settings
     #[command(subcommand)]
     Scheduler(scheduler::Command),
@@ -30,6 +34,7 @@ pub enum Command {
 pub async fn run(command: Command) -> Result<ExitCode> {
     match command {
         Command::Raft(command) => raft::run(command).await,
+        Command::Root(command) => root::run(command).await,
  Command::Scheduler(command) => scheduler::run(command).await,
         Command::Api(args) => api::run(args).await,
         Command::Metrics(args) => metrics::run(args).await,
