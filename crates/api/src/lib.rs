@@ -40,6 +40,8 @@ pub mod events;
 pub mod node_meta;
 pub mod raw;
 pub mod search;
+pub mod exec;
+pub mod files;
 pub mod jobs;
 pub mod keyring;
 pub mod maintenance;

@@ -1,12 +1,14 @@
-//! What only a node can tell of an allocation's tasks: their output, and what they use.
+//! An allocation's tasks on their node: their output, checks and usage, signals and restarts.
 
 use std::collections::BTreeMap;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use serde::Deserialize;
+use serde_json::{Value, json};
 
 use crate::allocations::Allocations;
-use crate::{Client, QueryOptions, Result};
+use crate::decode::{self, open_enum};
+use crate::{Client, QueryOptions, Result, WriteOptions};
 
 impl Allocations {
     /// Opens a task's log. Its files are read as one stream.
@@ -27,9 +29,43 @@ impl Allocations {
         // The timeout bounds each silence, and a log that is followed may be silent for ever.
         let client = self.0.clone();
         let client = if request.follow { client.with_timeout(Duration::MAX) } else { client };
-        let path = ["client", "fs", "logs", id];
-        let response = client.in_time(client.get_stream(&path, &options)).await?;
-        Ok(Log { client, response })
+        Log::open(client, &["client", "fs", "logs", id], &options).await
+    }
+
+    /// Sends a signal, such as `SIGHUP`, to one task or to all that run.
+    pub async fn signal(
+        &self,
+        id: &str,
+        task: Option<&str>,
+        signal: &str,
+        options: &WriteOptions,
+    ) -> Result<()> {
+        let body = json!({ "Task": task.unwrap_or_default(), "Signal": signal });
+        self.0.put::<Value>(&["client", "allocation", id, "signal"], &body, options).await.map(drop)
+    }
+
+    /// Restarts tasks in place. They may not run again yet when this returns.
+    pub async fn restart(
+        &self,
+        id: &str,
+        tasks: Restart<'_>,
+        options: &WriteOptions,
+    ) -> Result<()> {
+        let task = if let Restart::Task(name) = tasks { name } else { "" };
+        let body = json!({ "TaskName": task, "AllTasks": tasks == Restart::All });
+        self.0
+            .put::<Value>(&["client", "allocation", id, "restart"], &body, options)
+            .await
+            .map(drop)
+    }
+
+    /// Reads the latest result of each check, by its id.
+    pub async fn checks(
+        &self,
+        id: &str,
+        options: &QueryOptions,
+    ) -> Result<BTreeMap<String, Check>> {
+        Ok(self.0.get(&["client", "allocation", id, "checks"], options).await?.value)
     }
 
     /// Reads what each running task uses, by its name.
@@ -38,7 +74,12 @@ impl Allocations {
         let usage = |(name, TaskStats { resource_usage: used })| {
             (
                 name,
-                Usage { memory_bytes: used.memory_stats.rss, cpu_mhz: used.cpu_stats.total_ticks },
+                Usage {
+                    memory_bytes: used.memory_stats.rss,
+                    cpu_mhz: used.cpu_stats.total_ticks,
+                    user_percent: used.cpu_stats.user_mode,
+                    system_percent: used.cpu_stats.system_mode,
+                },
             )
         };
         Ok(stats.tasks.into_iter().map(usage).collect())
@@ -83,7 +124,7 @@ impl LogRequest {
     }
 }
 
-/// A log that is being read. Dropping it ends the request.
+/// A log or a file that is being read. Dropping it ends the request.
 #[derive(Debug)]
 pub struct Log {
     client: Client,
@@ -91,6 +132,15 @@ pub struct Log {
 }
 
 impl Log {
+    pub(crate) async fn open(
+        client: Client,
+        path: &[&str],
+        options: &QueryOptions,
+    ) -> Result<Self> {
+        let response = client.in_time(client.get_stream(path, options)).await?;
+        Ok(Self { client, response })
+    }
+
     /// The next piece, which may end in the middle of a line or a character. Nothing at the end.
     pub async fn next(&mut self) -> Result<Option<Vec<u8>>> {
         let Self { client, response } = self;
@@ -107,6 +157,60 @@ pub struct Usage {
     pub memory_bytes: u64,
     /// Processor time, as the MHz that it comes to.
     pub cpu_mhz: f64,
+    /// The part of one core that its own code takes.
+    pub user_percent: f64,
+    /// The part of one core that the kernel takes for it.
+    pub system_percent: f64,
+}
+
+/// Which tasks to restart; see [`Allocations::restart`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Restart<'a> {
+    /// Those that run.
+    Running,
+    /// Also those that have ended, in the order of their lifecycle.
+    All,
+    /// This one.
+    Task(&'a str),
+}
+
+open_enum! {
+    /// What a check has found.
+    CheckStatus {
+        /// It has not run yet.
+        Pending = "pending",
+        /// It passes.
+        Success = "success",
+        /// It fails.
+        Failure = "failure",
+    }
+}
+
+/// The latest result of a check.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default, rename_all = "PascalCase")]
+#[non_exhaustive]
+pub struct Check {
+    /// Its name.
+    #[serde(rename = "Check")]
+    pub name: String,
+    /// Its service.
+    pub service: String,
+    /// That service's task, unless it is the group's.
+    #[serde(deserialize_with = "decode::non_empty")]
+    pub task: Option<String>,
+    /// `healthiness`, or `readiness` for a check that health ignores.
+    pub mode: String,
+    /// What it has found.
+    pub status: CheckStatus,
+    /// The status of an HTTP check's reply.
+    pub status_code: Option<u16>,
+    /// The finding in words.
+    pub output: String,
+    /// When it ran.
+    #[serde(deserialize_with = "decode::time_in_seconds")]
+    pub timestamp: Option<SystemTime>,
 }
 
 #[derive(Default, Deserialize)]
@@ -138,4 +242,6 @@ struct MemoryStats {
 #[serde(default, rename_all = "PascalCase")]
 struct CpuStats {
     total_ticks: f64,
+    user_mode: f64,
+    system_mode: f64,
 }

@@ -48,7 +48,7 @@ pub enum Command {
     /// Take many nodes through maintenance in turn
     #[command(subcommand)]
     Maintenance(maintenance::Command),
-    /// Inspect and stop allocations, and read their logs
+    /// Inspect, enter, restart and stop allocations
     #[command(subcommand)]
     Alloc(alloc::Command),
     /// Inspect, promote, pause and fail deployments
@@ -102,6 +102,14 @@ pub enum Command {
     Run(job::run::Args),
     /// Short for `job stop`
     Stop(job::stop::Args),
+    /// Short for `job action`
+    Action(alloc::action::Args),
+    /// Short for `alloc exec`
+    Exec(alloc::exec::Args),
+    /// Short for `alloc fs`
+    Fs(alloc::fs::Args),
+    /// Short for `alloc logs`
+    Logs(alloc::logs::Args),
     /// Show the job, node or allocation that an id names, or list the jobs
     Status(status::Args),
     /// Print the version
@@ -129,6 +137,10 @@ pub fn run(command: Command) -> Result<ExitCode> {
             Command::Plan(args) => job::plan::run(args).await,
             Command::Inspect(args) => job::inspect::run(args).await,
             Command::Run(args) => job::run::run(args).await,
+            Command::Action(args) => alloc::action::run(args).await,
+            Command::Exec(args) => alloc::exec::run(args).await,
+            Command::Fs(args) => alloc::fs::run(args).await,
+            Command::Logs(args) => alloc::logs::run(args).await,
             Command::Stop(args) => job::stop::run(args).await,
             Command::Status(args) => status::run(args).await,
             Command::Eval(command) => eval::run(command).await,

@@ -1,8 +1,16 @@
 //! `alloc …`
 
-mod logs;
+pub mod action;
+mod checks;
+mod control;
+pub mod exec;
+pub mod fs;
+pub mod logs;
+mod screen;
+mod session;
 pub mod status;
 mod stop;
+mod target;
 
 use std::process::ExitCode;
 
@@ -18,6 +26,16 @@ pub enum Command {
     Status(status::Args),
     /// Print or follow a task's output
     Logs(logs::Args),
+    /// List or read an allocation's files
+    Fs(fs::Args),
+    /// Run a command or a shell beside a task
+    Exec(exec::Args),
+    /// Show the latest results of an allocation's checks
+    Checks(checks::Args),
+    /// Send a signal to an allocation's tasks
+    Signal(control::SignalArgs),
+    /// Restart an allocation's tasks in place
+    Restart(control::RestartArgs),
     /// Stop an allocation, and have it replaced
     Stop(stop::Args),
 }
@@ -26,6 +44,11 @@ pub async fn run(command: Command) -> Result<ExitCode> {
     match command {
         Command::Status(args) => status::run(args).await,
         Command::Logs(args) => logs::run(args).await,
+        Command::Fs(args) => fs::run(args).await,
+        Command::Exec(args) => exec::run(args).await,
+        Command::Checks(args) => checks::run(args).await,
+        Command::Signal(args) => control::signal(args).await,
+        Command::Restart(args) => control::restart(args).await,
         Command::Stop(args) => stop::run(args).await,
     }
 }

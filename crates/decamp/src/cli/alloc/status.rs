@@ -8,6 +8,7 @@ use anyhow::Result;
 use decamp_api::allocations::{Allocation, ClientStatus, TaskState};
 use decamp_api::tasks::Usage;
 use decamp_api::{Client, QueryOptions};
+use serde_json::Value;
 
 use crate::cli::connection::Connection;
 use crate::cli::format::{self, Detail};
@@ -19,6 +20,7 @@ use crate::cli::output::{self, Table};
 const USAGE_TIMEOUT: Duration = Duration::from_secs(3);
 
 #[derive(clap::Args)]
+#[command(after_help = "Example:\n  decamp alloc status -stats -verbose 5b3a")]
 pub struct Args {
     /// The allocation's id, or the start of it
     pub allocation: Option<String>,
@@ -28,6 +30,9 @@ pub struct Args {
     /// Show one line for each task
     #[arg(long)]
     pub short: bool,
+    /// Show what each task uses in detail
+    #[arg(long)]
+    pub stats: bool,
     #[command(flatten)]
     pub detail: Detail,
     #[command(flatten)]
@@ -55,7 +60,12 @@ pub async fn run(args: Args) -> Result<ExitCode> {
                 output::json(&client.get_json(&["allocation", &found.id], &now).await?.value);
             } else {
                 let alloc = client.allocations().info(&found.id, &now).await?.value;
-                show(&alloc, &usage(client, &alloc, &args).await, &args);
+                show(&alloc, &usage(client.clone(), &alloc, &args).await, &args);
+                if args.detail.verbose {
+                    show_placement(
+                        &client.get_json(&["allocation", &found.id], &now).await?.value["Metrics"],
+                    );
+                }
             }
         }
     }
@@ -95,8 +105,28 @@ fn show(alloc: &Allocation, usage: &BTreeMap<String, Usage>, args: &Args) {
         table.print();
     } else {
         for (name, task) in &alloc.task_states {
-            show_task(alloc, name, task, usage.get(name));
+            show_task(alloc, name, task, usage.get(name), args.stats);
         }
+    }
+}
+
+fn show_placement(metrics: &Value) {
+    output::heading("Placement Metrics");
+    let counts = [
+        ("Nodes Evaluated", "NodesEvaluated"),
+        ("Nodes Filtered", "NodesFiltered"),
+        ("Nodes Exhausted", "NodesExhausted"),
+    ];
+    output::fields(
+        counts.map(|(name, key)| (name, metrics[key].as_u64().unwrap_or(0).to_string())),
+    );
+    if let Some(scored) = metrics["ScoreMetaData"].as_array().filter(|it| !it.is_empty()) {
+        let mut table = Table::new(&["Node", "Score"]);
+        for node in scored {
+            let score = format!("{:.3}", node["NormScore"].as_f64().unwrap_or(0.0));
+            table.row(&[&node["NodeID"].as_str().unwrap_or_default(), &score]);
+        }
+        table.print();
     }
 }
 
@@ -150,7 +180,7 @@ fn overview(alloc: &Allocation, detail: Detail) -> Vec<(&'static str, String)> {
     fields
 }
 
-fn show_task(alloc: &Allocation, name: &str, task: &TaskState, usage: Option<&Usage>) {
+fn show_task(alloc: &Allocation, name: &str, task: &TaskState, usage: Option<&Usage>, stats: bool) {
     output::heading(&format!("Task {name:?} is \"{}\"", task.state));
     if let Some((all, own)) =
         alloc.resources.as_ref().and_then(|all| Some((all, all.tasks.get(name)?)))
@@ -165,6 +195,16 @@ fn show_task(alloc: &Allocation, name: &str, task: &TaskState, usage: Option<&Us
             &format::mebibytes(all.shared.disk_mb),
         ]);
         table.print();
+    }
+    if let Some(used) = usage.filter(|_| stats) {
+        output::heading("Resource Use");
+        let percent = |part: f64| format!("{part:.2}%");
+        output::fields([
+            ("RSS", format::bytes(used.memory_bytes)),
+            ("CPU", percent(used.user_percent + used.system_percent)),
+            ("User Mode", percent(used.user_percent)),
+            ("System Mode", percent(used.system_percent)),
+        ]);
     }
     output::heading("Task Events:");
     output::fields([

@@ -12,6 +12,7 @@ use crate::cli::job::follow;
 use crate::cli::{lookup, output};
 
 #[derive(clap::Args)]
+#[command(after_help = "Example:\n  decamp alloc stop -detach 5b3a")]
 pub struct Args {
     /// The allocation's id, or the start of it
     allocation: String,

@@ -13,6 +13,7 @@ mod promote;
 mod rebalance;
 mod records;
 mod revert;
+mod restart;
 pub mod run;
 mod scale;
 mod start;
@@ -39,6 +40,10 @@ pub enum Command {
     Status(status::Args),
     /// Stop jobs
     Stop(stop::Args),
+    /// Restart or replace a job's allocations, in batches
+    Restart(restart::Args),
+    /// Run a command that a job's task offers
+    Action(super::alloc::action::Args),
     /// Check a job file, and submit nothing
     Validate(validate::Args),
     /// Show what submitting a job file would change
@@ -81,6 +86,8 @@ pub async fn run(command: Command) -> Result<ExitCode> {
     match command {
         Command::Run(args) => run::run(args).await,
         Command::Status(args) => status::run(args).await,
+        Command::Restart(args) => restart::run(args).await,
+        Command::Action(args) => super::alloc::action::run(args).await,
         Command::Stop(args) => stop::run(args).await,
         Command::Validate(args) => validate::run(args).await,
         Command::Plan(args) => plan::run(args).await,
