@@ -109,6 +109,7 @@ uuid_ids! {
     DrainId "drain",
     EvalId "evaluation",
     NodeId "node",
+    ScalingPolicyId "scaling policy",
     UploadId "upload",
 }
 

@@ -87,8 +87,11 @@ pub(crate) async fn latest_deployment(server: &Server, call: &Call) -> Result {
 }
 
 pub(crate) async fn stop(server: &Server, call: &Call) -> Result {
-    call.params.refuse_flag("no_shutdown_delay")?;
-    let command = Command::StopJob { job: call.job_key(), purge: call.params.flag("purge")? };
+    let (job, purge) = (call.job_key(), call.params.flag("purge")?);
+    let command = match call.params.flag("no_shutdown_delay")? {
+        true => Command::StopJobAtOnce { job, purge },
+        false => Command::StopJob { job, purge },
+    };
     write(server, call, command, &[]).await
 }
 

@@ -40,7 +40,9 @@ pub(crate) async fn validate(server: &Server, call: &Call) -> Result {
         Ok(submission) => submission,
         Err(mistake) => return call.json(&wire::job::validation(&[mistake.to_string()], &[])),
     };
-    if query::current_state(server, false).await?.namespace(&job.namespace).is_none() {
+    let state = query::current_state(server, false).await?;
+    report.errors.extend(state.check_node_pool(&job).err().map(|refusal| refusal.to_string()));
+    if state.namespace(&job.namespace).is_none() {
         report.errors.push(Refusal::JobInUnknownNamespace(job.namespace.into()).to_string());
     }
     call.json(&wire::job::validation(&report.errors, &report.warnings))
@@ -157,6 +159,8 @@ pub(super) fn complete(
     }
 
     let mut report = decamp_jobspec::validate(&job, &limits(server));
+    job.drop_superseded();
+    report.warnings.extend(server.state().scheduling_warning(&job));
     if job.region != settings.region {
         let (asked, own) = (&job.region, &settings.region);
         report.errors.push(format!("No path to region {asked:?}; this is {own:?}"));

@@ -39,6 +39,7 @@ impl Txn<'_> {
         if current.as_ref().is_some_and(|current| current.job.kind != job.kind) {
             return Err(Refusal::KindChanged);
         }
+        self.state.check_launching(&job)?;
 
         for group in job.groups.iter_mut().filter(|_| preserve_counts) {
             let old = current.as_ref().and_then(|current| current.job.group(&group.name));
@@ -68,6 +69,7 @@ impl Txn<'_> {
     }
 
     pub(super) fn evaluate_job(&mut self, key: &JobKey, reschedule: bool) -> Result<(), Refusal> {
+        self.state.refuse_parent(key)?;
         self.receipt.job_index = Some(self.state.job(key).ok_or(Refusal::NoSuchJob)?.spec.0);
         if reschedule {
             let failed = self.state.allocs_of(key).filter(|a| a.status == ClientStatus::Failed);
@@ -160,6 +162,7 @@ impl Txn<'_> {
             status: JobStatus::Pending,
             summary: Default::default(),
             rebalancing: None,
+            family: None,
             epoch: self.index,
             setback: 0,
             create_index: self.index,
@@ -175,7 +178,10 @@ impl Txn<'_> {
         trigger: Trigger,
         describe: impl FnOnce(&mut Evaluation),
     ) {
-        let Some(version) = self.state.current(job) else { return };
+        // Only the children of a periodic or parameterized job are scheduled.
+        let Some(version) = self.state.current(job).filter(|it| !it.job.is_parent()) else {
+            return;
+        };
         let mut eval = Evaluation::new(self.ids.draw(), version, trigger, self.now);
         describe(&mut eval);
         self.receipt.evals.push(eval.id);

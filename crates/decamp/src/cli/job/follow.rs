@@ -27,7 +27,12 @@ pub struct Following {
 
 impl Following {
     /// `done` is said if there is nothing to follow.
-    pub async fn report(&self, client: &Client, update: &JobUpdate, done: &str) -> Result<ExitCode> {
+    pub async fn report(
+        &self,
+        client: &Client,
+        update: &JobUpdate,
+        done: &str,
+    ) -> Result<ExitCode> {
         if let Some(warnings) = &update.warnings {
             output::complain(&format!("Job Warnings:\n{warnings}"));
         }

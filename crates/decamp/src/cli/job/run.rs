@@ -49,7 +49,7 @@ pub async fn run(args: Args) -> Result<ExitCode> {
     let (spec, source) = args.file.read_with_source(decamp_jobspec::parse_checked)?;
     let client = file::scoped(args.connection.client()?, &spec);
 
-    let mut request = RegisterRequest::new(spec)
+    let mut request = RegisterRequest::new(spec.clone())
         .submission(source)
         .preserve_counts(args.preserve_counts)
         .preserve_resources(args.preserve_resources)
@@ -62,5 +62,9 @@ pub async fn run(args: Args) -> Result<ExitCode> {
         .register(&request, &WriteOptions::new())
         .await
         .context("cannot register the job")?;
-    args.following.report(&client, &update, "Job registration successful").await
+    let code = args.following.report(&client, &update, "Job registration successful").await;
+    if update.eval_id.is_none() {
+        super::launch::announce(&spec);
+    }
+    code
 }

@@ -1,0 +1,73 @@
+//! The counts of a job's groups, and the policies that an autoscaler reads.
+
+use decamp_model::{JobKey, ScalingPolicy, ScalingPolicyId};
+use decamp_server::Server;
+use decamp_state::{Command, JobEdit, Key, State};
+use decamp_wire::{self as wire, request};
+
+use super::{jobs, submit};
+use crate::call::Call;
+use crate::error::{Error, Result};
+use crate::list::Pair;
+use crate::query;
+
+pub(crate) async fn status(server: &Server, call: &Call) -> Result {
+    let key = call.job_key();
+    let keys = [Key::JobSummary(key.clone()), Key::JobAllocs(key.clone())];
+    query::large_record(server, call, &keys, move |state, call| {
+        let current = state.current(&key).ok_or_else(|| Error::not_found("job"))?;
+        call.json(&wire::version::scale_status(state, jobs::record(state, &key)?, current))
+    })
+    .await
+}
+
+pub(crate) async fn scale(server: &Server, call: &Call) -> Result {
+    let (key, body) = (call.job_key(), request::read::<request::versions::Scale>(&call.body)?);
+    let edit = body.into_edit(&key, server.settings().job_tracked_versions)?;
+    let current = query::current_state(server, false).await?.current(&key).cloned();
+    if let (JobEdit::Scale { group: name, action, .. }, Some(current)) = (&edit, current)
+        && let Some(count) = action.count
+    {
+        // A count must suit the job's type, its volumes and the server's limit. The bounds of a
+        // policy can be overridden, and are for the state to check.
+        let (mut job, limits) = (current.job.clone(), submit::limits(server));
+        for group in &mut job.groups {
+            group.scaling = None;
+            group.count = if group.name == **name { count } else { group.count };
+        }
+        call.offload(move |_| submit::check(&decamp_jobspec::validate(&job, &limits))).await?;
+    }
+    jobs::write(server, call, Command::EditJob(key, edit), &[]).await
+}
+
+pub(crate) async fn policies(server: &Server, call: &Call) -> Result {
+    query::list(server, call, &[Key::ScalingPolicies], |state, list| {
+        let (params, covers) = (list.params(), list.params().covers());
+        let rows = all(state).filter(|(job, policy)| {
+            covers(&job.namespace)
+                && params.text("job").is_none_or(|id| job.id == id)
+                && params.text("type").is_none_or(|kind| policy.rule.kind.starts_with(kind))
+                && policy.id.to_string().starts_with(params.prefix())
+        });
+        list.page_of(
+            list.matching(rows, |(job, policy)| wire::version::policy(job, policy))?,
+            |(_, policy)| Pair(policy.create_index, policy.id),
+            |(job, policy)| wire::version::policy_stub(job, policy),
+        )
+    })
+    .await
+}
+
+pub(crate) async fn policy(server: &Server, call: &Call) -> Result {
+    let id: ScalingPolicyId = call.id()?;
+    query::large_record(server, call, &[Key::ScalingPolicies], move |state, call| {
+        let found = all(state).find(|(_, policy)| policy.id == id);
+        let (job, policy) = found.ok_or_else(|| Error::not_found("policy"))?;
+        call.json(&wire::version::policy(job, policy))
+    })
+    .await
+}
+
+fn all(state: &State) -> impl Iterator<Item = (&JobKey, &ScalingPolicy)> {
+    state.jobs(..).flat_map(|job| job.policies.iter().map(|policy| (&job.key, &**policy)))
+}
