@@ -67,23 +67,33 @@ impl Version {
     }
 
     /// As in Nomad, memory is a hard limit that swap does not stretch, and CPU is a share.
-    fn settings(self, limits: Limits) -> [Setting; 3] {
-        let bytes = u64::from(limits.memory_mb) << 20;
+    fn settings(self, limits: Limits) -> Vec<Setting> {
+        let reserved = u64::from(limits.memory_mb) << 20;
+        let (hard, soft) = match u64::try_from(limits.memory_max_mb) {
+            Ok(0) => (Some(reserved), None),
+            Ok(most) => (Some(most.saturating_mul(1 << 20)), Some(reserved)),
+            Err(_) => (None, Some(reserved)),
+        };
         let shares = u64::from(limits.cpu_mhz).clamp(2, 262_144);
-        match self {
+        let all = match self {
             Self::V1 => [
-                ("memory", "memory.limit_in_bytes", bytes),
-                ("memory", "memory.memsw.limit_in_bytes", bytes),
-                ("cpu", "cpu.shares", shares),
+                ("memory", "memory.limit_in_bytes", hard),
+                ("memory", "memory.memsw.limit_in_bytes", hard),
+                ("cpu", "cpu.shares", Some(shares)),
+                ("memory", "memory.soft_limit_in_bytes", soft),
             ],
             Self::V2 => [
-                ("", "memory.max", bytes),
-                ("", "memory.swap.max", 0),
+                ("", "memory.max", hard),
+                ("", "memory.swap.max", Some(0)),
                 // The range of shares, mapped onto that of weights.
-                ("", "cpu.weight", 1 + (shares - 2) * 9_999 / 262_142),
+                ("", "cpu.weight", Some(1 + (shares - 2) * 9_999 / 262_142)),
+                ("", "memory.low", soft),
             ],
-        }
-        .map(|(hierarchy, file, value)| Setting { hierarchy, file, value })
+        };
+        let given = |(hierarchy, file, value): (_, _, Option<u64>)| {
+            Some(Setting { hierarchy, file, value: value? })
+        };
+        all.into_iter().filter_map(given).collect()
     }
 }
 
@@ -146,11 +156,8 @@ impl Cgroup {
         self.version.parents().map(|parent| parent.join(&*self.name))
     }
 
-    /// Moves the calling process in. It must have one thread.
     pub fn join(&self) -> io::Result<()> {
-        // Moving a thread spares the kernel a lock on all processes, which takes milliseconds.
-        let file = if self.version == Version::V1 { "tasks" } else { "cgroup.procs" };
-        self.dirs().try_for_each(|dir| write(&dir.join(file), "0"))
+        join(self.version, &self.name)
     }
 
     pub fn had_oom_kill(&self) -> bool {
@@ -165,6 +172,19 @@ impl Drop for Cgroup {
         // The locked one goes last, so that a sweep finds whatever will not go now.
         self.dirs().rev().all(|dir| remove(&dir));
     }
+}
+
+/// Moves the calling process in. It must have one thread.
+pub fn join(version: Version, name: &OsStr) -> io::Result<()> {
+    // Moving a thread spares the kernel a lock on all processes, which takes milliseconds.
+    let file = if version == Version::V1 { "tasks" } else { "cgroup.procs" };
+    version.parents().try_for_each(|parent| write(&parent.join(name).join(file), "0"))
+}
+
+/// Whether a process's `cgroup` file in `/proc` lists the cgroup `name`.
+pub fn is_among(name: &OsStr, listing: &str) -> bool {
+    let own = format!("/{PARENT}/{}", name.display());
+    listing.lines().any(|line| line.ends_with(&own))
 }
 
 fn remove(dir: &Path) -> bool {
@@ -227,12 +247,16 @@ fn remove_abandoned(version: Version) -> io::Result<()> {
 mod tests {
     use super::*;
 
-    fn files(version: Version, cpu_mhz: u32) -> [String; 3] {
-        version.settings(Limits { cpu_mhz, memory_mb: 2 }).map(|setting| {
-            let path = parent(setting.hierarchy).join("t").join(setting.file);
-            let mark = if setting.is_optional() { "?" } else { "" };
-            format!("{}{mark} {}", path.strip_prefix(ROOT).unwrap().display(), setting.value)
-        })
+    fn files(version: Version, memory_max_mb: i64) -> Vec<String> {
+        version
+            .settings(Limits { cpu_mhz: 500, memory_mb: 2, memory_max_mb })
+            .iter()
+            .map(|setting| {
+                let path = parent(setting.hierarchy).join("t").join(setting.file);
+                let mark = if setting.is_optional() { "?" } else { "" };
+                format!("{}{mark} {}", path.strip_prefix(ROOT).unwrap().display(), setting.value)
+            })
+            .collect()
     }
 
     #[test]
@@ -247,14 +271,18 @@ mod tests {
             "decamp/t/memory.swap.max? 0",
             "decamp/t/cpu.weight 19",
         ];
-        assert_eq!(files(Version::V1, 500), v1);
-        assert_eq!(files(Version::V2, 500), v2);
+        assert_eq!(files(Version::V1, 0), v1);
+        assert_eq!(files(Version::V2, 0), v2);
+        let soft = "decamp/t/memory.low 2097152";
+        assert_eq!(files(Version::V2, 3), ["decamp/t/memory.max 3145728", v2[1], v2[2], soft]);
+        assert_eq!(files(Version::V2, -1), [v2[1], v2[2], soft]);
     }
 
     #[test]
     fn a_share_of_the_processor_stays_in_the_kernels_range() {
-        let share =
-            |version: Version, cpu_mhz| version.settings(Limits { cpu_mhz, memory_mb: 1 })[2].value;
+        let share = |version: Version, cpu_mhz| {
+            version.settings(Limits { cpu_mhz, memory_mb: 1, memory_max_mb: 0 })[2].value
+        };
         assert_eq!([1, u32::MAX].map(|mhz| share(Version::V1, mhz)), [2, 262_144]);
         assert_eq!([1, u32::MAX].map(|mhz| share(Version::V2, mhz)), [1, 10_000]);
     }

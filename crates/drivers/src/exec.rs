@@ -75,6 +75,8 @@ impl Mount {
 pub struct Limits {
     pub cpu_mhz: u32,
     pub memory_mb: u32,
+    /// Above 0, the hard limit, and `memory_mb` a soft one. Below 0, there is no hard limit.
+    pub memory_max_mb: i64,
 }
 
 /// What the client provides for one task.

@@ -44,6 +44,8 @@ pub struct Launch {
     pub denied_users: Vec<String>,
     /// By default 0, if the agent may set that.
     pub oom_score_adj: Option<u16>,
+    /// The processors that it runs on. By default, all of the agent's.
+    pub cores: Vec<u16>,
     /// Without this, output is discarded.
     pub logs: Option<Logs>,
     /// With this, the task's directory is its root, and `work_dir` lies within that.
@@ -132,9 +134,11 @@ impl Launch {
             env: self.env.iter().map(variable).collect::<Result<_, _>>()?,
             work_dir: self.work_dir.map_or(Ok(home), |dir| absolute(&dir))?,
             oom_score_adj: self.oom_score_adj,
+            cores: self.cores,
             logs: self.logs.map(checked).transpose()?,
             credentials: user.map(credentials).transpose()?.flatten(),
             sandbox,
+            host: None,
         })
     }
 

@@ -23,6 +23,7 @@ mod signal;
 mod spawner;
 mod state_dir;
 mod task;
+mod visit;
 
 pub use config::{Config, ConfigError};
 pub use driver::Driver;
@@ -31,3 +32,4 @@ pub use mount::mount_id;
 pub use signal::{Signal, UnknownSignal};
 pub use spawner::Spawner;
 pub use task::{Exit, RecoverError, Recovered, Task, recover};
+pub use visit::{Input, Output, Visit};

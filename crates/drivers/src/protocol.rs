@@ -34,8 +34,18 @@ pub struct Orders {
     pub work_dir: PathBuf,
     pub credentials: Option<Credentials>,
     pub oom_score_adj: Option<u16>,
+    pub cores: Vec<u16>,
     pub logs: Option<Logs>,
     pub sandbox: Option<Box<Sandbox>>,
+    /// With this, the program is no task, and runs beside one.
+    pub host: Option<Host>,
+}
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub struct Host {
+    /// The task's main process.
+    pub pid: u32,
+    pub tty: bool,
 }
 
 #[derive(Serialize, Deserialize)]

@@ -13,6 +13,7 @@ use tokio::net::UnixStream;
 use tokio::process::Command;
 use tokio::sync::Mutex;
 
+use crate::protocol::Orders;
 use crate::state_dir::Claim;
 use crate::task::Greeting;
 use crate::{Launch, LaunchError, Task, cgroup, protocol, shim};
@@ -35,9 +36,19 @@ impl Spawner {
     /// the same, and [`recover`](crate::recover) tells whether it did.
     pub async fn launch(&self, launch: Launch) -> Result<Task, LaunchError> {
         let orders = launch.into_orders().await?;
+        let listener = bind(&orders.state_dir).await?;
+        self.start_shim(orders, listener.into()).await
+    }
+
+    /// `socket` is the one that a task's shim listens on, or a visit's hatch.
+    pub(crate) async fn start_shim(
+        &self,
+        orders: Orders,
+        socket: OwnedFd,
+    ) -> Result<Task, LaunchError> {
         let frame = protocol::encode(&orders)
             .map_err(|error| LaunchError::cannot("pass on the task's settings", error))?;
-        let mut shim = self.fork_shim(&orders.state_dir).await?;
+        let mut shim = self.fork_shim(socket).await?;
         // A write fails only if the other end has gone, and what it said before that tells why.
         shim.write_all(&frame).await.ok();
         match Task::attach(shim, orders.state_dir).await {
@@ -50,12 +61,12 @@ impl Spawner {
         }
     }
 
-    async fn fork_shim(&self, state_dir: &Path) -> Result<UnixStream, LaunchError> {
+    async fn fork_shim(&self, socket: OwnedFd) -> Result<UnixStream, LaunchError> {
         let failed =
             |error| LaunchError::transient(format!("cannot reach the task spawner: {error}"));
-        let listener = bind(state_dir).await?;
+
         let (ours, theirs) = socket_pair().map_err(failed)?;
-        let sockets = [listener.as_raw_fd(), theirs.as_raw_fd()];
+        let sockets = [socket.as_raw_fd(), theirs.as_raw_fd()];
 
         let mut spawner = self.socket.lock().await;
         match hand_over(&spawner, &sockets).await {

@@ -81,7 +81,9 @@ async fn deliver(
 ) -> Result {
     if entrance == Entrance::Tunnel {
         return match (&route.runs, &api.client) {
-            (Runs::Node(run) | Runs::AllocNode(run) | Runs::ItsNode(run), Some(client)) => run(client, &call).await,
+            (Runs::Node(run) | Runs::AllocNode(run) | Runs::ItsNode(run), Some(client)) => {
+                run(client, &call).await
+            }
             _ => Err(Error::new(StatusCode::FORBIDDEN, "a tunnel serves only its node's routes")),
         };
     }
@@ -89,7 +91,11 @@ async fn deliver(
         api,
         runs: &route.runs,
         call,
-        forward: Forward { request, repeatable: route.verb == Verb::Get, upgrades: route.verb == Verb::Socket },
+        forward: Forward {
+            request,
+            repeatable: route.verb == Verb::Get,
+            upgrades: route.verb == Verb::Socket,
+        },
         relayed: entrance == Entrance::Agent && request.headers().contains_key(RELAYED),
         give_up_at: Instant::now() + PATIENCE,
     };
@@ -137,7 +143,7 @@ impl Journey<'_> {
                 self.on_server(|server| run(server, call)).await
             }
             Runs::Read(run) | Runs::Leader(run) => self.on_leader(|server| run(server, call)).await,
-            Runs::Node(run) => match (call.params.parsed::<NodeId>("node_id")?, local) {
+            Runs::Node(run) => match (call.node_id()?, local) {
                 (None, Some(client)) => run(client, call).await,
                 (Some(node), Some(client)) if node == client.node_id() => run(client, call).await,
                 (Some(node), _) => self.on_leader(|server| self.to_node(server, node)).await,

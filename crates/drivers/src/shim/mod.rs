@@ -10,5 +10,7 @@ mod root;
 mod spawner;
 mod supervisor;
 mod sys;
+mod visitor;
 
 pub use spawner::SPAWNER_VARIABLE;
+pub use sys::receive_descriptors;

@@ -14,6 +14,7 @@ use std::process::ExitStatus;
 use std::time::SystemTime;
 
 use nix::errno::Errno;
+use nix::sched::{self, CpuSet};
 use nix::sys::prctl;
 use nix::sys::signal::SigSet;
 use nix::sys::wait::{self, Id, WaitPidFlag, WaitStatus};
@@ -21,6 +22,7 @@ use nix::unistd::{self, ForkResult, Gid, Pid, Uid};
 
 use super::enclosure::Enclosure;
 use super::sys;
+use super::visitor::{self, Doors};
 use crate::exec::Privileges;
 use crate::protocol::{self, Credentials, Orders};
 use crate::sandbox::Sandbox;
@@ -31,6 +33,13 @@ pub struct Process {
     pub started_at: SystemTime,
     state: State,
     enclosure: Option<Enclosure>,
+}
+
+/// Where an isolated process goes.
+#[derive(Clone, Copy)]
+pub enum Place<'a> {
+    New(&'a Enclosure),
+    Existing(&'a Doors),
 }
 
 enum State {
@@ -57,14 +66,14 @@ impl Process {
     pub fn start(orders: &Orders, output: Option<[OwnedFd; 2]>) -> Result<Self, LaunchError> {
         let Some(sandbox) = &orders.sandbox else { return Self::fork(orders, output, None) };
         let (enclosure, process) =
-            Enclosure::around(sandbox, |it| Self::fork(orders, output, Some(it)))?;
+            Enclosure::around(sandbox, |it| Self::fork(orders, output, Some(Place::New(it))))?;
         Ok(Self { enclosure: Some(enclosure), ..process })
     }
 
-    fn fork(
+    pub fn fork(
         orders: &Orders,
         output: Option<[OwnedFd; 2]>,
-        enclosure: Option<&Enclosure>,
+        place: Option<Place>,
     ) -> Result<Self, LaunchError> {
         let pipe = || io::pipe().map_err(|error| LaunchError::cannot("create a pipe", error));
         let tripwire = pipe().map(|(reader, writer)| Tripwire(reader, writer))?;
@@ -74,7 +83,7 @@ impl Process {
             ForkResult::Parent { child } => child,
             ForkResult::Child => {
                 let Err(error) = prepare(orders, output, &tripwire)
-                    .and_then(|()| become_task(orders, enclosure, &report));
+                    .and_then(|()| become_task(orders, place, &report));
                 protocol::send(&report, &error).ok(); // Fails only if the shim has gone.
                 sys::exit(false)
             }
@@ -142,6 +151,10 @@ fn prepare(
     detach(output, orders.credentials.as_ref(), tripwire)
         .map_err(|errno| LaunchError::cannot("set up the task's process", errno))?;
 
+    pin(&orders.cores).map_err(|errno| {
+        LaunchError::cannot(format!("run on the cores {:?}", orders.cores), errno)
+    })?;
+
     // An agent is often shielded from the OOM killer, and its tasks should not inherit that.
     let score = orders.oom_score_adj.unwrap_or(0);
     if let Err(error) = fs::write("/proc/self/oom_score_adj", score.to_string())
@@ -152,15 +165,27 @@ fn prepare(
     Ok(())
 }
 
+fn pin(cores: &[u16]) -> nix::Result<()> {
+    if cores.is_empty() {
+        return Ok(());
+    }
+    let mut set = CpuSet::new();
+    cores.iter().try_for_each(|&core| set.set(core.into()))?;
+    sched::sched_setaffinity(Pid::from_raw(0), &set)
+}
+
 fn become_task(
     orders: &Orders,
-    enclosure: Option<&Enclosure>,
+    place: Option<Place>,
     report: &PipeWriter,
 ) -> Result<Infallible, LaunchError> {
     let user = orders.credentials.as_ref();
-    let program = match enclosure.zip(orders.sandbox.as_deref()) {
-        Some((enclosure, sandbox)) => {
-            enclosure.enter(sandbox)?;
+    let program = match place.zip(orders.sandbox.as_deref()) {
+        Some((place, sandbox)) => {
+            match place {
+                Place::New(enclosure) => enclosure.enter(sandbox)?,
+                Place::Existing(doors) => doors.enter(sandbox)?,
+            }
             // Through `/proc/self/fd`, the paths below could otherwise lead back to the host.
             sys::close_all_but(report)
                 .map_err(|errno| LaunchError::cannot("close files", errno))?;
@@ -172,6 +197,10 @@ fn become_task(
             orders.program.clone()
         }
     };
+    if let Some(host) = orders.host {
+        visitor::open_streams(host.tty)
+            .map_err(|error| LaunchError::cannot("open the command's streams", error))?;
+    }
     unistd::chdir(&orders.work_dir).map_err(|errno| {
         LaunchError::cannot(format!("enter the working directory {:?}", orders.work_dir), errno)
     })?;

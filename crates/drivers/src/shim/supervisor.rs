@@ -17,7 +17,7 @@ use nix::unistd;
 
 use super::logs::Stream;
 use super::process::Process;
-use super::sys;
+use super::{sys, visitor};
 use crate::protocol::{self, Event, Orders, Record, Request};
 use crate::state_dir::{EXIT_FILE, SOCKET};
 use crate::{Exit, LaunchError};
@@ -29,7 +29,10 @@ const EXIT_FILE_BYTES: usize = 512;
 pub fn run(listener: UnixListener, agent: UnixStream) -> io::Result<()> {
     let child_ended = become_shim(&listener)?;
     // If the agent died before it had sent all its orders, nothing starts.
-    let orders = protocol::receive(&agent)?;
+    let orders: Orders = protocol::receive(&agent)?;
+    if let Some(host) = orders.host {
+        return visitor::run(&orders, host, listener.into(), agent, &child_ended);
+    }
     match Shim::start(orders, child_ended) {
         Ok(mut shim) => {
             shim.greet(agent);
@@ -82,11 +85,7 @@ impl Shim {
     }
 
     fn greet(&mut self, socket: UnixStream) {
-        let pid = self.process.pid.as_raw().unsigned_abs();
-        let greeting = Event::Running { pid, started_at: self.process.started_at };
-        if socket.set_nonblocking(true).and_then(|()| protocol::send(&socket, &greeting)).is_ok() {
-            self.agents.push(Agent { socket, buffer: Vec::new() });
-        }
+        self.agents.extend(Agent::greet(socket, &self.process));
     }
 
     fn supervise(&mut self, listener: &UnixListener) -> io::Result<Exit> {
@@ -135,7 +134,7 @@ fn record(exit_file: &File, record: &Record) -> io::Result<()> {
 }
 
 /// Says of each source whether it is ready.
-fn wait_for_input<'a>(sources: impl Iterator<Item = BorrowedFd<'a>>) -> io::Result<Vec<bool>> {
+pub fn wait_for_input<'a>(sources: impl Iterator<Item = BorrowedFd<'a>>) -> io::Result<Vec<bool>> {
     let mut fds: Vec<_> = sources.map(|fd| PollFd::new(fd, PollFlags::POLLIN)).collect();
     match poll(&mut fds, PollTimeout::NONE) {
         Ok(_) | Err(Errno::EINTR) => Ok(fds.iter().map(|fd| fd.any() != Some(false)).collect()),
@@ -144,14 +143,22 @@ fn wait_for_input<'a>(sources: impl Iterator<Item = BorrowedFd<'a>>) -> io::Resu
 }
 
 /// A connection. It never blocks, so a frozen agent holds up no output.
-struct Agent {
-    socket: UnixStream,
+pub struct Agent {
+    pub socket: UnixStream,
     buffer: Vec<u8>,
 }
 
 impl Agent {
+    /// Nothing, if it has gone already.
+    pub fn greet(socket: UnixStream, process: &Process) -> Option<Self> {
+        let pid = process.pid.as_raw().unsigned_abs();
+        let greeting = Event::Running { pid, started_at: process.started_at };
+        socket.set_nonblocking(true).and_then(|()| protocol::send(&socket, &greeting)).ok()?;
+        Some(Self { socket, buffer: Vec::new() })
+    }
+
     /// Carries out the requests that have arrived, and says whether the agent is still there.
-    fn serve(&mut self, process: &Process) -> bool {
+    pub fn serve(&mut self, process: &Process) -> bool {
         let mut bytes = [0; 256];
         match self.socket.read(&mut bytes) {
             Ok(0) => return false,

@@ -65,17 +65,20 @@ pub fn numbered_entries(dir: &str) -> io::Result<impl Iterator<Item = i32>> {
     Ok(fs::read_dir(dir)?.filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok()))
 }
 
-/// Waits for a message with two descriptors. Nothing, once the other end has closed.
-pub fn receive_descriptors(socket: impl AsRawFd) -> io::Result<Option<[OwnedFd; 2]>> {
-    let (mut byte, mut space) = ([0], nix::cmsg_space!([RawFd; 2]));
+/// Waits for a message with `N` descriptors. Nothing, once the other end has closed.
+/// This one is sound in any process.
+pub fn receive_descriptors<const N: usize>(
+    socket: impl AsRawFd,
+) -> io::Result<Option<[OwnedFd; N]>> {
+    let (mut byte, mut space) = ([0], nix::cmsg_space!([RawFd; N]));
     let mut data = [IoSliceMut::new(&mut byte)];
     let flags = MsgFlags::MSG_CMSG_CLOEXEC;
     let message = recvmsg::<()>(socket.as_raw_fd(), &mut data, Some(&mut space), flags)?;
     match message.cmsgs()?.next() {
         None if message.bytes == 0 => Ok(None),
-        Some(ControlMessageOwned::ScmRights(fds)) if fds.len() == 2 => {
+        Some(ControlMessageOwned::ScmRights(fds)) if fds.len() == N => {
             // SAFETY: the kernel has just opened these for this process.
-            Ok(Some([fds[0], fds[1]].map(|fd| unsafe { OwnedFd::from_raw_fd(fd) })))
+            Ok(Some(std::array::from_fn(|at| unsafe { OwnedFd::from_raw_fd(fds[at]) })))
         }
         _ => Err(io::ErrorKind::InvalidData.into()),
     }
@@ -90,6 +93,12 @@ pub fn kill_group_on_hangup(pipe_end: &impl AsRawFd) -> nix::Result<()> {
             // SAFETY: each of these commands takes an integer.
             Errno::result(unsafe { libc::fcntl(pipe_end.as_raw_fd(), command, value) }).map(drop)
         })
+}
+
+/// Makes it the controlling terminal of the caller's session.
+pub fn take_terminal(terminal: &impl AsRawFd) -> nix::Result<()> {
+    // SAFETY: this request takes an integer.
+    Errno::result(unsafe { libc::ioctl(terminal.as_raw_fd(), libc::TIOCSCTTY, 0) }).map(drop)
 }
 
 /// Collects a child that has ended, if there is one. Fails with `ECHILD` when none is left.

@@ -4,6 +4,7 @@ mod launching;
 mod logging;
 mod recovering;
 mod stopping;
+mod visiting;
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -75,6 +76,7 @@ fn shell_in(dir: &Path, script: &str) -> Launch {
         denied_users: Vec::new(),
         isolation: None,
         oom_score_adj: None,
+        cores: Vec::new(),
         logs: Some(Logs {
             dir: dir.join("logs"),
             task: "t".into(),
