@@ -58,13 +58,14 @@ impl State {
     ) {
         self.head.time = self.head.time.max(at);
         let mut txn = Txn::new(self, ids);
-        applied.results.push(match txn.run(term, command) {
+        let result = match txn.run(term, command) {
             Ok(()) => Ok(txn.commit(applied)),
             Err(refusal) => {
                 txn.abort(&mut applied.changes);
                 Err(refusal)
             }
-        });
+        };
+        applied.results.push(result);
     }
 }
 
