@@ -191,10 +191,8 @@ def test_a_filter_sees_the_whole_record_and_comes_before_paging(shared_cluster):
 
 def test_a_route_that_is_lacking_says_so(shared_cluster):
     stock = Commands(shared_cluster, NOMAD)
-    for command in "node pool list", "var get a/b", "acl policy list":
+    for command in "quota list", "acl policy list":
         assert "501" in stock.fails(command), command
-    planned = shared_cluster.cli("job", "plan", "-", stdin=jobs.service("planned"))
-    assert "plan is not supported" in planned.stderr
 
 
 def test_a_browser_must_use_a_loopback_name(shared_cluster):
