@@ -9,7 +9,7 @@ use decamp_model::{
     Name, NodeId, PlacementMetrics, Reschedule, Shortfall, Shortfalls, SpecId, StopReason,
     Timestamp,
 };
-use decamp_state::{InPlace, Placement, State, Step};
+use decamp_state::{DeploymentChange, InPlace, Placement, State, Step};
 
 use crate::evals::{Cause, Ledger};
 use crate::place::Site;
@@ -238,6 +238,10 @@ impl<'a> Draft<'a> {
     }
 
     pub fn finish(mut self) -> Outcome {
+        // A promotion rests on its canaries, and one may fail before it is committed.
+        if self.step.deployments.iter().any(|it| matches!(it, DeploymentChange::Promote(_))) {
+            self.step.guard.setback = self.state.job(&self.step.job).map(|job| job.setback);
+        }
         if self.unfinished {
             self.step.evals = self.ledger.close_partly(self.deployment);
         } else {

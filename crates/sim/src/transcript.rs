@@ -164,7 +164,17 @@ fn of_alloc(state: &State, old: Option<&Allocation>, new: &Allocation) -> Vec<St
                 .and_then(|id| state.alloc(id))
                 .map(|it| format!("a spare for the one on {}", it.node_name)),
             previous.map(|previous| format!("follows the one on {}", previous.node_name)),
-            (!new.awaits.is_empty()).then(|| "waits for it".to_owned()),
+            (!new.awaits.is_empty()).then(|| {
+                let others = new
+                    .awaits
+                    .iter()
+                    .filter_map(|&id| state.alloc(id))
+                    .filter(|it| it.job != new.job);
+                match Vec::from_iter(others.map(|it| it.name().replace(".g[", "["))).join(" and ") {
+                    names if names.is_empty() => "waits for it".to_owned(),
+                    names => format!("waits for {names}"),
+                }
+            }),
             new.inherits.as_ref().map(|_| "inherits a disk".to_owned()),
         ];
         return news.into_iter().flatten().collect();

@@ -9,6 +9,8 @@ use decamp_model::{
 use decamp_scheduler::{Evictions, schedule};
 use decamp_state::{Command, Decision, Entry, State, Step};
 
+mod room;
+
 const NODES: u64 = 300;
 const RACKS: u64 = 10;
 const RACK: &str = "${meta.rack}";
@@ -75,15 +77,20 @@ impl Cluster {
         applied.results.pop().unwrap().unwrap();
     }
 
-    /// Registers the job, and applies its next step.
-    fn place(&mut self, job: Job) -> Step {
-        let (key, job) = (job.key(), Box::new(job));
+    fn register(&mut self, job: Job) {
+        let job = Box::new(job);
         self.run(Command::RegisterJob {
             job,
             enforce_index: None,
             preserve_counts: false,
             tracked_versions: 2,
         });
+    }
+
+    /// Registers the job, and applies its next step.
+    fn place(&mut self, job: Job) -> Step {
+        let key = job.key();
+        self.register(job);
         let now = self.state.time();
         let step = schedule(&self.state, &key, &Evictions::default(), now, &mut self.ids).step;
         self.run(Command::Decide { term: 1, decision: Decision::Step(Box::new(step.clone())) });

@@ -4,12 +4,14 @@
 //! machines. Nothing here takes a decider's word.
 
 mod budget;
+mod canaries;
 mod disks;
 mod drains;
 mod explanations;
 mod maintenance;
 mod pairs;
 mod plugins;
+mod preemption;
 mod rest;
 mod room;
 mod slots;
@@ -93,6 +95,8 @@ impl Checker {
         self.heritage.check(&change)?;
         self.visits.check(&change, clients)?;
         pairs::check_spares(&change)?;
+        canaries::check(&change)?;
+        preemption::check(&change, knowledge)?;
         change.placed.iter().try_for_each(|alloc| room::check_placement(&change, alloc, knowledge))
     }
 

@@ -1,6 +1,6 @@
 //! No node is overfull, no port is given twice, and nothing is placed where it may not be.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use decamp_model::job::Group;
 use decamp_model::{Allocation, Footprint, NodeId, NodeProfile};
@@ -36,18 +36,21 @@ pub(super) fn check_placement(
         ensure!(alike.filter(|it| it.group == new.group).count() == 1, "{name} shares {place}");
     }
 
-    // An allocation and the successors that wait for it here need only the largest of their rooms.
-    let (mut rooms, mut ports) = (BTreeMap::<_, Footprint>::new(), BTreeMap::new());
-    for alloc in &live {
-        let awaited = live.iter().filter(|it| alloc.awaits.contains(&it.id));
-        let first = awaited.min_by_key(|it| it.create_index).unwrap_or(alloc).id;
-        let room = rooms.entry(first).or_default();
-        *room = room.zip(alloc.footprint, u64::max);
-        for port in alloc.ports.iter().map(|port| port.value) {
-            ensure!(*ports.entry(port).or_insert(first) == first, "{place} gave {port} twice");
-        }
+    // It may have to run beside all but those that it waits for. One that came with it and waits for
+    // others too is judged in its own turn.
+    let is_judged_apart = |other: &Allocation| {
+        other.create_index == new.create_index
+            && other
+                .awaits
+                .iter()
+                .any(|id| !new.awaits.contains(id) && live.iter().any(|it| it.id == *id))
+    };
+    let beside = || live.iter().filter(|it| !new.awaits.contains(&it.id) && !is_judged_apart(it));
+    for port in new.ports.iter().map(|port| port.value) {
+        let holders = beside().filter(|it| it.ports.iter().any(|held| held.value == port));
+        ensure!(holders.count() == 1, "{place} gave {port} twice");
     }
-    let used: Footprint = rooms.into_values().sum();
+    let used: Footprint = beside().map(|alloc| alloc.footprint).sum();
     ensure!(used.fits_in(node.profile.capacity()), "{name} makes {place} overfull");
     Ok(())
 }

@@ -94,7 +94,10 @@ fn check_links(state: &State, new: &Allocation) -> Verdict {
             earlier.filter(|old| old.spare_for.is_none() && slot(state, old) == slot(state, new));
         let stop = last.max_by_key(|old| old.create_index).and_then(|old| old.stop);
         ensure!(
-            !matches!(stop, Some(StopReason::Drained { .. } | StopReason::Lost)),
+            !matches!(
+                stop,
+                Some(StopReason::Drained { .. } | StopReason::Lost | StopReason::Preempted)
+            ),
             "rule 7: {name} is not linked to the one that it replaces"
         );
     }

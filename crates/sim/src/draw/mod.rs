@@ -17,7 +17,9 @@ use crate::world::World;
 type Draw = fn(&mut World) -> Option<String>;
 
 /// Each with how often it comes.
-const DRAWS: [(Draw, usize); 15] = [
+const DRAWS: [(Draw, usize); 17] = [
+    (tune_scheduler, 1),
+    (urgent_job, 2),
     (new_job, 1),
     (update_job, 4),
     (end_job, 1),
@@ -44,6 +46,9 @@ pub(crate) fn wreak_havoc(world: &mut World) -> Verdict {
         storage::set_up(world)?;
     }
     world.perform("advance 6s")?;
+    if world.dice.one_in(2) {
+        perform(world, tune_scheduler)?;
+    }
     jobs.into_iter().try_for_each(|draw| perform(world, draw))?;
     world.perform("advance 6s")?;
 
@@ -158,6 +163,21 @@ fn new_job(world: &mut World) -> Option<String> {
     Some(format!("{} type={kind}{options}{own}", next_job(world)))
 }
 
+/// Large enough that it will seldom fit without evicting.
+fn urgent_job(world: &mut World) -> Option<String> {
+    let kind = &["type=service count=2", "type=service", "type=batch count=2", "type=system"];
+    let priority = &["priority=59", "priority=60", "priority=90"];
+    let memory = &["memory=300", "memory=500"];
+    let options = words(&mut world.dice, &[(1, kind), (1, priority), (1, memory)]);
+    Some(format!("{}{options}", next_job(world)))
+}
+
+fn tune_scheduler(world: &mut World) -> Option<String> {
+    let kinds = &["service batch sysbatch", "service batch", "service", "system=false"];
+    let options = words(&mut world.dice, &[(1, &["binpack", "binpack", "spread"]), (1, kinds)]);
+    Some(format!("scheduler{options}"))
+}
+
 /// Each job takes its own time to be healthy, as a tie between two jobs has no defined order.
 fn next_job(world: &World) -> String {
     let number = world.jobs.len() + 1;
@@ -169,12 +189,13 @@ fn update_job(world: &mut World) -> Option<String> {
     let is_system = world.log.state().system_jobs().any(|key| key.id == job);
     let (dice, fresh) = (&mut world.dice, world.log.state().index());
     // A plugin that is kept from a node, by its constraints or its size, can release nothing there.
-    let change = match dice.roll(..if world.jobs[&job].has("plugin") { 4 } else { 10 }) {
+    let change = match dice.roll(..if world.jobs[&job].has("plugin") { 4 } else { 11 }) {
         0..3 => format!("image={fresh} task=ok"),
         3 => dice.among(&["task=sick", "task=crash"]).to_owned(),
         4 => dice.among(MEMORY).to_owned(),
         5 => dice.among(&["rack=a", "rack=b", "groups=1", "groups=2", "count=0"]).to_owned(),
         6 | 7 => dice.among(if is_system { &["count=1"] } else { COUNT }).to_owned(),
+        8 => dice.among(&["priority=20", "priority=50", "priority=80"]).to_owned(),
         _ => format!("note={fresh}"),
     };
     Some(format!("job {job} {change}"))

@@ -9,7 +9,8 @@ mod questions;
 mod storage;
 
 use decamp_model::{
-    AllocId, DEFAULT_NAMESPACE, DrainOrigin, Duration, JobKey, NodeId, Strategy, scramble,
+    AllocId, DEFAULT_NAMESPACE, DrainOrigin, Duration, JobKey, NodeId, SchedulerConfig, Strategy,
+    scramble,
 };
 use decamp_state::{Command, Steering};
 
@@ -123,6 +124,15 @@ impl World {
             "cancel" => {
                 let mark_eligible = !with.flag("keep_ineligible")?;
                 Command::CancelDrain { node, mark_eligible, meta: [].into() }
+            }
+            "scheduler" => {
+                let mut config = SchedulerConfig { algorithm: subject.parse()?, ..<_>::default() };
+                let preemptors = &mut config.preemptors;
+                preemptors.system = with.or("system", true)?;
+                preemptors.sysbatch = with.flag("sysbatch")?;
+                preemptors.service = with.flag("service")?;
+                preemptors.batch = with.flag("batch")?;
+                Command::SetScheduler { config, cas: None }
             }
             "eligible" => Command::SetEligibility { node, eligible: true },
             "ineligible" => Command::SetEligibility { node, eligible: false },

@@ -18,9 +18,11 @@ impl Txn<'_> {
             Some(old) => {
                 // A spare waited for nothing, but the one that it took over from may still run.
                 let relieved = old.previous.filter(|id| {
-                    !old.awaits.contains(id) && self.state.alloc(*id).is_some_and(|it| it.is_live())
+                    !old.awaits.contains(id)
+                        && self.state.alloc(*id).is_some_and(|it| it.is_live() && !it.is_wanted())
                 });
-                let own = old.is_live().then_some(old.id);
+                // One that is unknown runs on beside its replacement.
+                let own = (old.is_live() && !old.unknown).then_some(old.id);
                 old.awaits.iter().copied().chain(relieved).chain(own).collect()
             }
             None => Vec::new(),
@@ -53,11 +55,13 @@ impl Txn<'_> {
             awaits,
             inherits: None,
             keeps_disk: disk.is_kept(),
+            hurried: false,
             reschedules: placement.reschedules,
             grant: placement.grant,
             preemption: None,
             stop: None,
             status: ClientStatus::Pending,
+            unknown: false,
             tasks: Vec::new(),
             services: Vec::new(),
             plugins: group.tasks.iter().filter_map(PluginInstance::declared_by).collect(),
@@ -138,6 +142,7 @@ impl Txn<'_> {
         tasks.extend(report.tasks);
         let mut alloc = Allocation {
             status: report.status,
+            unknown: old.unknown && self.state.is_stranded(&old),
             tasks,
             services: report.services,
             ..Allocation::clone(&old)

@@ -35,6 +35,9 @@ impl Txn<'_> {
         for update in &step.updates {
             self.update_in_place(update);
         }
+        for (original, rival) in step.reinstatements {
+            self.reinstate(original, rival);
+        }
         for spare in step.adoptions {
             self.adopt(spare);
         }
