@@ -1,5 +1,8 @@
 //! The agent that the client talks to, and the leader that it knows.
 
+use std::collections::BTreeMap;
+
+use serde::Deserialize;
 use serde_json::Value;
 
 use crate::{Client, QueryOptions, Result};
@@ -21,6 +24,25 @@ impl Agent {
             node_id: text("/stats/client/node_id"),
             config: json.get_mut("config").map(Value::take).unwrap_or_default(),
         })
+    }
+
+    /// The agent's gauges (`/v1/metrics`).
+    pub async fn gauges(&self, options: &QueryOptions) -> Result<Vec<Gauge>> {
+        let mut json = self.0.get_json(&["metrics"], options).await?.value;
+        crate::client::typed(
+            json.get_mut("Gauges").map(Value::take).unwrap_or_default(),
+            &["metrics"],
+        )
+    }
+
+    /// The agent's metrics, in Prometheus's text format.
+    pub async fn prometheus(&self, options: &QueryOptions) -> Result<String> {
+        let options = options.clone().param("format", "prometheus");
+        let read = async {
+            let response = self.0.get_stream(&["metrics"], &options).await?;
+            response.text().await.map_err(|error| self.0.unreachable(&error))
+        };
+        self.0.in_time(read).await
     }
 
     /// The RPC address of the leader, if there is one (`/v1/status/leader`).
@@ -46,4 +68,17 @@ pub struct AgentInfo {
     pub node_id: Option<String>,
     /// Its configuration.
     pub config: Value,
+}
+
+/// One measurement.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default, rename_all = "PascalCase")]
+#[non_exhaustive]
+pub struct Gauge {
+    /// Its dotted name.
+    pub name: String,
+    /// Its value.
+    pub value: f64,
+    /// What it is about.
+    pub labels: BTreeMap<String, String>,
 }

@@ -31,6 +31,13 @@ impl Evaluations {
         Ok(reply)
     }
 
+    /// Counts the evaluations that [`Self::list`] would list.
+    pub async fn count(&self, options: &QueryOptions) -> Result<u64> {
+        let mut json = self.0.get_json(&["evaluations", "count"], options).await?.value;
+        let count = json.get_mut("Count").map(serde_json::Value::take).unwrap_or_default();
+        crate::client::typed(count, &["evaluations", "count"])
+    }
+
     /// Reads an evaluation.
     pub async fn info(&self, id: &str, options: &QueryOptions) -> Result<Reply<Evaluation>> {
         self.0.get(&["evaluation", id], options).await

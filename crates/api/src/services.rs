@@ -2,7 +2,7 @@
 
 use serde::Deserialize;
 
-use crate::{Client, QueryOptions, Reply, Result};
+use crate::{Client, QueryOptions, Reply, Result, WriteOptions};
 
 /// The routes about services; see [`Client::services`].
 #[derive(Clone, Debug)]
@@ -21,6 +21,11 @@ impl Services {
         options: &QueryOptions,
     ) -> Result<Reply<Vec<ServiceInstance>>> {
         self.0.get(&["service", name], options).await
+    }
+
+    /// Removes one registration. It returns with its node's next report, if it is still offered.
+    pub async fn delete(&self, name: &str, id: &str, options: &WriteOptions) -> Result<()> {
+        self.0.delete::<serde_json::Value>(&["service", name, id], &[], options).await.map(drop)
     }
 }
 

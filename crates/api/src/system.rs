@@ -7,6 +7,11 @@ use crate::{Client, Result, WriteOptions};
 pub struct System(pub(crate) Client);
 
 impl System {
+    /// Has the servers check the jobs' summaries against their allocations.
+    pub async fn reconcile_summaries(&self, options: &WriteOptions) -> Result<()> {
+        self.0.trigger(&["system", "reconcile", "summaries"], &[], options).await
+    }
+
     /// Has the servers forget all that is over, however recently.
     pub async fn collect_garbage(&self, options: &WriteOptions) -> Result<()> {
         self.0.trigger(&["system", "gc"], &[], options).await

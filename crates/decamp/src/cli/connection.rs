@@ -18,9 +18,12 @@ pub struct Connection {
     /// The secret of an ACL token
     #[arg(long, env = "NOMAD_TOKEN", hide_env_values = true)]
     token: Option<String>,
-    /// Output never has colour; scripts written for Nomad pass this.
-    #[arg(long, hide = true)]
+    /// Use no colour, even on a terminal
+    #[arg(long)]
     no_color: bool,
+    /// Use colour, even if the output is no terminal
+    #[arg(long)]
+    force_color: bool,
 }
 
 impl Connection {

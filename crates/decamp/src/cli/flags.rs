@@ -39,7 +39,11 @@ pub fn count(switches: impl IntoIterator<Item = bool>) -> usize {
 fn try_parse<T: Parser>(words: impl IntoIterator<Item = OsString>) -> Result<T, clap::Error> {
     let mut command = go_style(T::command());
     let words = double_dashes(&command, words.into_iter());
-    T::from_arg_matches(&command.try_get_matches_from_mut(words)?)
+    let matches = command.try_get_matches_from_mut(words)?;
+    let levels = std::iter::successors(Some(&matches), |level| Some(level.subcommand()?.1));
+    let is_on = |id| levels.clone().any(|level| matches!(level.try_get_one(id), Ok(Some(&true))));
+    super::output::choose_colour(is_on("no_color"), is_on("force_color"));
+    T::from_arg_matches(&matches)
 }
 
 /// Lets switches take `=true` or `=false`, values begin with a dash, and the last repeat win.

@@ -4,13 +4,50 @@
 //! A closed pipe stops the output and not the command: a drain's exit code stays true.
 
 use std::fmt::Display;
-use std::io::{self, ErrorKind, Write};
+use std::io::{self, ErrorKind, IsTerminal, Write};
 use std::sync::OnceLock;
 
 use anyhow::{Context, Result, bail};
 use serde_json::Value;
 
 static FAILURE: OnceLock<io::Error> = OnceLock::new();
+/// Whether standard output and standard error take colour.
+static COLOUR: OnceLock<[bool; 2]> = OnceLock::new();
+
+const BOLD: &str = "1";
+const RED: &str = "31";
+const GREEN: &str = "32";
+const YELLOW: &str = "33";
+
+/// A flag wins over the environment, and off over on.
+pub fn choose_colour(off: bool, forced: bool) {
+    let is_set = |name| std::env::var_os(name).is_some_and(|value| !value.is_empty());
+    let colours = |is_terminal: bool| {
+        let suits = is_terminal && std::env::var_os("TERM").is_none_or(|term| term != "dumb");
+        let unwanted = is_set("NO_COLOR") || is_set("NOMAD_CLI_NO_COLOR");
+        !off && (forced || (!unwanted && (suits || is_set("NOMAD_CLI_FORCE_COLOR"))))
+    };
+    COLOUR.get_or_init(|| [io::stdout().is_terminal(), io::stderr().is_terminal()].map(colours));
+}
+
+/// `text` has been escaped already.
+fn paint(text: &str, style: Option<&str>) -> String {
+    match style.filter(|_| COLOUR.get().is_some_and(|[out, _]| *out)) {
+        Some(style) => format!("\x1b[{style}m{text}\x1b[0m"),
+        None => text.to_owned(),
+    }
+}
+
+fn style_of_status(status: &str) -> Option<&'static str> {
+    match status {
+        "running" | "ready" | "successful" | "alive" => Some(GREEN),
+        "pending" | "blocked" | "paused" | "ineligible" | "unknown" | "disconnected" => {
+            Some(YELLOW)
+        }
+        "failed" | "lost" | "down" => Some(RED),
+        _ => None,
+    }
+}
 
 /// Like `println!`, for exactly one line.
 macro_rules! say {
@@ -20,7 +57,27 @@ macro_rules! say {
 pub(crate) use say;
 
 pub fn line(text: &str) {
-    if let Err(error) = writeln!(io::stdout(), "{}", escape(text))
+    print(&escape(text));
+}
+
+/// Passes bytes on as they are, unless to a terminal. Returns whether anybody still reads.
+pub fn bytes(bytes: &[u8]) -> bool {
+    let mut out = io::stdout();
+    let written = if out.is_terminal() {
+        let lines = Vec::from_iter(String::from_utf8_lossy(bytes).split('\n').map(escape));
+        out.write_all(lines.join("\n").as_bytes())
+    } else {
+        out.write_all(bytes)
+    };
+    let Err(error) = written.and_then(|()| out.flush()) else { return true };
+    if error.kind() != ErrorKind::BrokenPipe {
+        FAILURE.get_or_init(|| error);
+    }
+    false
+}
+
+fn print(escaped: &str) {
+    if let Err(error) = writeln!(io::stdout(), "{escaped}")
         && error.kind() != ErrorKind::BrokenPipe
     {
         FAILURE.get_or_init(|| error);
@@ -38,8 +95,12 @@ pub fn check() -> Result<()> {
 /// Prints any number of lines to standard error.
 pub fn complain(text: &str) {
     for line in text.lines() {
+        let mut line = escape(&line.replace('\t', "    "));
+        if line.starts_with("Error:") && COLOUR.get().is_some_and(|[_, errors]| *errors) {
+            line = line.replacen("Error:", &format!("\x1b[{RED}mError:\x1b[0m"), 1);
+        }
         // There is nowhere left to report a failure to.
-        let _ = writeln!(io::stderr(), "{}", escape(&line.replace('\t', "    ")));
+        let _ = writeln!(io::stderr(), "{line}");
     }
 }
 
@@ -64,14 +125,14 @@ pub fn json(value: &Value) {
 /// Starts a part of the output.
 pub fn heading(title: &str) {
     line("");
-    line(title);
+    print(&paint(&escape(title), Some(BOLD)));
 }
 
 /// Prints aligned `Key = value` lines.
 pub fn fields<K: AsRef<str>>(fields: impl IntoIterator<Item = (K, String)>) {
     let row =
         |(key, value): (K, String)| vec![key.as_ref().to_owned(), format!("= {}", or_none(&value))];
-    align(fields.into_iter().map(row).collect(), 1).iter().for_each(|text| line(text));
+    align(fields.into_iter().map(row).collect(), 1, |_, _| None).iter().for_each(|text| line(text));
 }
 
 /// Columns of text under a header.
@@ -86,12 +147,25 @@ impl Table {
         self.0.push(cells.iter().map(|cell| or_none(&cell.to_string()).to_owned()).collect());
     }
 
+    /// Adds a column, with a cell for each row so far.
+    pub fn column(&mut self, title: &str, cells: impl Iterator<Item: Display>) {
+        let cells = cells.map(|cell| or_none(&cell.to_string()).to_owned());
+        let cells = [title.to_owned()].into_iter().chain(cells);
+        self.0.iter_mut().zip(cells).for_each(|(row, cell)| row.push(cell));
+    }
+
     pub fn lines(self) -> Vec<String> {
-        align(self.0, 2)
+        align(self.0, 2, |_, _| None)
     }
 
     pub fn print(self) {
-        self.lines().iter().for_each(|text| line(text));
+        let is_status = |title: &String| title.ends_with("Status") || title == "Eligibility";
+        let statuses = Vec::from_iter(self.0[0].iter().map(is_status));
+        let style = |(row, column), cell: &str| match row {
+            0 => Some(BOLD),
+            _ => style_of_status(cell).filter(|_| statuses.get(column) == Some(&true)),
+        };
+        align(self.0, 2, style).iter().for_each(|text| print(text));
     }
 }
 
@@ -99,7 +173,12 @@ fn or_none(text: &str) -> &str {
     if text.is_empty() { "<none>" } else { text }
 }
 
-fn align(mut rows: Vec<Vec<String>>, gap: usize) -> Vec<String> {
+/// Escapes every cell. `style` is given a cell's row and column, and its text.
+fn align(
+    mut rows: Vec<Vec<String>>,
+    gap: usize,
+    style: impl Fn((usize, usize), &str) -> Option<&'static str>,
+) -> Vec<String> {
     let mut widths = vec![0; rows.iter().map(Vec::len).max().unwrap_or(0)];
     for row in &mut rows {
         for (cell, width) in row.iter_mut().zip(&mut widths) {
@@ -107,15 +186,15 @@ fn align(mut rows: Vec<Vec<String>>, gap: usize) -> Vec<String> {
             *width = cell.chars().count().max(*width);
         }
     }
-    let join = |row: &Vec<String>| {
+    let join = |(at, row): (usize, &Vec<String>)| {
         let mut text = String::new();
-        for (cell, width) in row.iter().zip(&widths) {
-            text.push_str(cell);
+        for (column, (cell, width)) in row.iter().zip(&widths).enumerate() {
+            text.push_str(&paint(cell, style((at, column), cell)));
             text.push_str(&" ".repeat(width - cell.chars().count() + gap));
         }
         text.trim_end().to_owned()
     };
-    rows.iter().map(join).collect()
+    rows.iter().enumerate().map(join).collect()
 }
 
 /// Spells out what could move the cursor or reorder a line, in a form that is also valid in JSON.

@@ -11,10 +11,28 @@ use super::connection::Connection;
 pub enum Command {
     /// Forget dead jobs, down nodes and all else that is over, without waiting for their thresholds
     Gc(Connection),
+    /// Check the state against itself
+    #[command(subcommand)]
+    Reconcile(Reconcile),
 }
 
-pub async fn run(Command::Gc(connection): Command) -> Result<ExitCode> {
-    let collected = connection.client()?.system().collect_garbage(&WriteOptions::new()).await;
-    collected.context("cannot collect garbage")?;
+#[derive(clap::Subcommand)]
+pub enum Reconcile {
+    /// Check the jobs' summaries, which Decamp always keeps true
+    Summaries(Connection),
+}
+
+pub async fn run(command: Command) -> Result<ExitCode> {
+    let options = WriteOptions::new();
+    match command {
+        Command::Gc(connection) => {
+            let collected = connection.client()?.system().collect_garbage(&options).await;
+            collected.context("cannot collect garbage")?;
+        }
+        Command::Reconcile(Reconcile::Summaries(connection)) => {
+            let checked = connection.client()?.system().reconcile_summaries(&options).await;
+            checked.context("cannot reconcile the summaries")?;
+        }
+    }
     Ok(ExitCode::SUCCESS)
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use decamp_model::{EvalId, Evaluation};
 use decamp_server::Server;
-use decamp_state::Key;
+use decamp_state::{Key, State};
 use decamp_wire as wire;
 
 use super::allocs;
@@ -15,19 +15,29 @@ use crate::query;
 use crate::rows::Sent;
 
 pub(crate) async fn list(server: &Server, call: &Call) -> Result {
-    query::list(server, call, &[Key::Evals], |state, list| {
-        let params = list.params();
-        let (covers, job, status) = (params.covers(), params.text("job"), params.text("status"));
-        let evals =
-            EvalId::with_prefix(params.prefix()).into_iter().flat_map(|ids| state.evals(ids));
-        let mut evals = evals.filter(|eval| {
-            covers(&eval.job.namespace)
-                && job.is_none_or(|job| eval.job.id == job)
-                && status.is_none_or(|status| wire::eval::status_name(eval.status) == status)
-        });
-        page(list, &mut evals)
+    query::list(server, call, &[Key::Evals], |state, list| page(list, &mut asked_for(state, list)))
+        .await
+}
+
+pub(crate) async fn count(server: &Server, call: &Call) -> Result {
+    // Only for its filter: it sends no reply.
+    let list = Lister::new(call, tokio::sync::mpsc::channel(1).0).await?;
+    query::large_record(server, call, &[Key::Evals], move |state, call| {
+        let count = list.matching(asked_for(state, &list), |eval| wire::eval::full(eval))?.len();
+        call.json(&serde_json::json!({ "Count": count, "Index": state.index_of(&Key::Evals) }))
     })
     .await
+}
+
+fn asked_for<'a>(state: &'a State, list: &'a Lister) -> impl Iterator<Item = &'a Arc<Evaluation>> {
+    let params = list.params();
+    let (covers, job, status) = (params.covers(), params.text("job"), params.text("status"));
+    let evals = EvalId::with_prefix(params.prefix()).into_iter().flat_map(|ids| state.evals(ids));
+    evals.filter(move |eval| {
+        covers(&eval.job.namespace)
+            && job.is_none_or(|job| eval.job.id == job)
+            && status.is_none_or(|status| wire::eval::status_name(eval.status) == status)
+    })
 }
 
 pub(crate) async fn read(server: &Server, call: &Call) -> Result {

@@ -1,5 +1,6 @@
 //! `node status`
 
+use std::collections::BTreeMap;
 use std::process::ExitCode;
 use std::time::Duration;
 
@@ -34,6 +35,12 @@ pub struct Args {
     /// List only the ids
     #[arg(long)]
     quiet: bool,
+    /// List how many allocations each node runs too
+    #[arg(long)]
+    allocs: bool,
+    /// List each node's operating system too
+    #[arg(long)]
+    os: bool,
     #[command(flatten)]
     detail: Detail,
     #[command(flatten)]
@@ -50,6 +57,8 @@ impl Args {
             short: false,
             stats: false,
             quiet: false,
+            allocs: false,
+            os: false,
             detail,
             listing: Listing::default(),
             connection,
@@ -71,7 +80,10 @@ pub async fn run(args: Args) -> Result<ExitCode> {
 }
 
 async fn list(client: &Client, args: &Args) -> Result<()> {
-    let query = args.listing.query();
+    let mut query = args.listing.query();
+    if args.os {
+        query = query.param("os", "true");
+    }
     let meta = if args.json {
         let reply = client.get_json(&["nodes"], &query).await?;
         output::json(&reply.value);
@@ -83,7 +95,26 @@ async fn list(client: &Client, args: &Args) -> Result<()> {
         } else if reply.value.is_empty() {
             say!("No nodes registered");
         } else {
-            super::table(&reply.value, args.detail).print();
+            let mut table = super::table(&reply.value, args.detail);
+            if args.os {
+                let nodes = client.get_json(&["nodes"], &query).await?.value;
+                let os = |id: &str| {
+                    let node = nodes.as_array()?.iter().find(|node| node["ID"] == id)?;
+                    node["Attributes"]["os.name"].as_str()
+                };
+                table.column("OS", reply.value.iter().map(|it| os(&it.id).unwrap_or_default()));
+            }
+            if args.allocs {
+                let running = QueryOptions::new().namespace("*").param("task_states", "false");
+                let running = running.filter(r#"ClientStatus == "running""#);
+                let mut counts = BTreeMap::<_, usize>::new();
+                for alloc in client.allocations().list(&running).await?.value {
+                    *counts.entry(alloc.node_id).or_default() += 1;
+                }
+                let counts = reply.value.iter().map(|it| counts.get(&it.id).unwrap_or(&0));
+                table.column("Running Allocs", counts);
+            }
+            table.print();
         }
         reply.meta
     };
