@@ -289,7 +289,8 @@ impl<'a> Run<'a> {
             Value::Map(_) | Value::Nil if self.inputs.error_on_missing_key => {
                 Err(format!("the map has no entry for the key {name:?}"))
             }
-            Value::Map(_) | Value::Nil => Ok(Value::Nil),
+            Value::Map(members) => Ok(cluster::absent(members)),
+            Value::Nil => Ok(Value::Nil),
             Value::Record(fields) => {
                 let known: Vec<_> = fields.keys().map(AsRef::as_ref).collect();
                 Err(format!("there is no field {name}, only {}", known.join(", ")))

@@ -9,8 +9,8 @@ use hcl_edit::expr::{Conditional, Expression, ForExpr, FuncCall, Object, ObjectK
 use super::Options;
 use super::budget::{Budget, limit};
 use super::fault::{Cause, Fault, Locate, Outcome};
-use super::functions;
 use super::types::Type;
+use super::{functions, unify};
 use crate::{Number, Source, Value};
 
 /// The parser bounds nesting and operator chains, but not a chain of splats.
@@ -107,7 +107,7 @@ impl<'a> Evaluator<'a> {
             }
             Expression::FuncCall(call) => match call.name.name.as_str() {
                 "convert" => matches!(call.args.get(1).map(Type::read), Some(Ok(Type::Set(_)))),
-                name => matches!(name, "setunion" | "setintersection"),
+                name => matches!(name, "fileset" | "setunion" | "setintersection"),
             },
             _ => false,
         }
@@ -148,7 +148,12 @@ impl<'a> Evaluator<'a> {
 
     fn conditional(&mut self, choice: &Conditional) -> Outcome<Value> {
         let holds = self.eval_bool(&choice.cond_expr)?;
-        self.eval(if holds { &choice.true_expr } else { &choice.false_expr })
+        let (yes, no) = (&choice.true_expr, &choice.false_expr);
+        let (chosen, other) = if holds { (yes, no) } else { (no, yes) };
+        unify::branch(self.eval(chosen)?, || match self.eval(other) {
+            Err(fault) if matches!(fault.cause(), Cause::Mistake) => Ok(None),
+            outcome => outcome.map(Some),
+        })
     }
 
     fn comprehension(&mut self, spec: &ForExpr) -> Outcome<Value> {

@@ -14,6 +14,7 @@ mod syntax;
 mod template;
 mod traversal;
 mod types;
+mod unify;
 mod variables;
 
 use std::collections::BTreeMap;
@@ -32,7 +33,7 @@ pub struct Options {
     pub var_files: Vec<Source>,
     /// Environment variables under their full names. Only `NOMAD_VAR_*` are read.
     pub env: BTreeMap<String, String>,
-    /// Lets a variable file set a variable that the job lacks, as `-hcl2-strict=false` does.
+    /// Lets `-var` or a variable file set a variable that the job lacks, as `-hcl2-strict=false` does.
     pub allow_undeclared: bool,
     /// Where `file()` and its kin start from. `None`, as on a server, forbids them.
     pub base_dir: Option<PathBuf>,

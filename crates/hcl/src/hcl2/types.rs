@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use hcl_edit::expr::{Expression, ObjectKey};
 
 use super::fault::{Fault, Outcome};
+use super::unify;
 use crate::Value;
 
 #[derive(Debug)]
@@ -17,6 +18,8 @@ pub(super) enum Type {
     Set(Box<Type>),
     Map(Box<Type>),
     Tuple(Vec<Type>),
+    /// A list whose elements keep their own types.
+    AnyTuple,
     Object(BTreeMap<String, Type>),
 }
 
@@ -65,7 +68,7 @@ impl Type {
             Value::Bool(_) => Self::Bool,
             Value::Number(_) => Self::Number,
             Value::String(_) => Self::String,
-            Value::List(_) => Self::List(Self::Any.into()),
+            Value::List(_) => Self::AnyTuple,
             Value::Object(_) => Self::Map(Self::Any.into()),
         }
     }
@@ -77,16 +80,15 @@ impl Type {
 
     pub fn convert(&self, value: Value) -> Outcome<Value> {
         match (self, value) {
-            (Self::Any, value) | (_, value @ Value::Null) => Ok(value),
+            (Self::Any, value)
+            | (Self::AnyTuple, value @ Value::List(_))
+            | (_, value @ Value::Null) => Ok(value),
             (Self::Bool, value) => Ok(value.to_bool()?.into()),
             (Self::Number, value) => Ok(Value::Number(value.to_number()?)),
             (Self::String, value) => Ok(value.to_text()?.into()),
-            (Self::List(kind), Value::List(items)) => {
-                items.into_iter().map(|item| kind.convert(item)).collect()
-            }
+            (Self::List(kind), Value::List(items)) => kind.elements(items).map(Value::List),
             (Self::Set(kind), Value::List(items)) => {
-                let items = items.into_iter().map(|item| kind.convert(item));
-                Ok(items.collect::<Outcome<BTreeSet<_>>>()?.into_iter().collect())
+                Ok(BTreeSet::from_iter(kind.elements(items)?).into_iter().collect())
             }
             (Self::Tuple(kinds), Value::List(items)) if kinds.len() == items.len() => {
                 kinds.iter().zip(items).map(|(kind, item)| kind.convert(item)).collect()
@@ -106,10 +108,18 @@ impl Type {
                 members.collect::<Outcome<_>>().map(Value::Object)
             }
             (Self::Map(_) | Self::Object(_), other) => Err(other.mismatch("an object").into()),
-            (Self::List(_) | Self::Set(_) | Self::Tuple(_), other) => {
+            (Self::List(_) | Self::Set(_) | Self::Tuple(_) | Self::AnyTuple, other) => {
                 Err(other.mismatch("a list").into())
             }
         }
+    }
+
+    fn elements(&self, items: Vec<Value>) -> Outcome<Vec<Value>> {
+        items
+            .into_iter()
+            .map(|item| self.convert(item))
+            .collect::<Outcome<_>>()
+            .map(unify::elements)
     }
 
     fn member(&self, key: String, value: Value) -> Outcome<(String, Value)> {

@@ -43,6 +43,9 @@ impl Evaluator<'_> {
         for (name, text) in &options.vars {
             let flag = Source::new(format!("-var {name}"), text);
             let Some(variable) = declared.get_mut(name.as_str()) else {
+                if options.allow_undeclared {
+                    continue;
+                }
                 return Err(undeclared(&flag, Span::default(), name, &declared));
             };
             variable.value = Some(self.read_text(&flag, &variable.kind)?);

@@ -1,7 +1,7 @@
 use crate::{evaluate, json_of};
 
 /// Each line is an expression, `→`, and the JSON of its value.
-fn check(table: &str) {
+pub fn check(table: &str) {
     let wrong = table.lines().filter_map(|line| {
         let (expression, expected) = line.trim().split_once(" → ")?;
         let found = evaluate(&format!("v = {expression}"))
@@ -11,7 +11,7 @@ fn check(table: &str) {
     assert_eq!(wrong.collect::<Vec<_>>(), [""; 0]);
 }
 
-fn text_of(expression: &str) -> String {
+pub fn text_of(expression: &str) -> String {
     evaluate(&format!("v = {expression}\n")).unwrap().attributes[0].value.to_text().unwrap()
 }
 
@@ -142,7 +142,12 @@ fn a_mistake_is_named_on_its_line() {
         ("v = \"a${null}\"", "found null"),
         ("v = [1][1]", "outside a list"),
         ("v = uper(\"a\")", "did you mean \"upper\""),
-        ("v = bcrypt(\"a\")", "does not have"),
+        ("v = bcrypt(\"a\", 31)", "over the limit of 14"),
+        ("v = formatdate(\"YYY\", timestamp())", "no part of a date"),
+        ("v = formatdate(\"YYYY\", \"2018-01-02\")", "expected a time"),
+        ("v = timeadd(timestamp(), \"1d\")", "expected a duration"),
+        ("v = rsadecrypt(\"AA==\", \"key\")", "not an RSA private key"),
+        ("v = fileset(\".\", \"*\")", "cannot be used here"),
         ("v = upper()", "takes 1 argument"),
         ("v = format(\"%s\")", "has no argument"),
         ("v = file(\"Cargo.toml\")", "cannot be used here"),

@@ -50,6 +50,7 @@ fn a_missing_stray_or_invalid_value_is_refused() {
     };
     assert!(evaluate_with(job, &options).starts_with("v.hcl:2:1: the job declares no variable"));
     options.allow_undeclared = true;
+    options.vars = pairs(&[("another", "3")]);
     assert_eq!(evaluate_with(job, &options), "1");
 }
 

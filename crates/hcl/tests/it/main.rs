@@ -1,6 +1,7 @@
 mod bounds;
 mod expressions;
 mod files;
+mod functions;
 mod hcl1;
 mod round_trips;
 mod saved;

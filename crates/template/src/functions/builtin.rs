@@ -2,7 +2,7 @@
 
 use std::cmp::Ordering;
 
-use super::{Function, MANY, function, printf};
+use super::{Function, MANY, cluster, function, printf};
 use crate::value::{Members, Outcome, Value};
 use crate::walk::Run;
 
@@ -86,7 +86,9 @@ fn length(value: &Value) -> Outcome<usize> {
 
 fn index(owner: Value, key: &Value) -> Outcome<Value> {
     let found = match &owner {
-        Value::Map(members) => Some(members.get(key.text()?).cloned().unwrap_or_default()),
+        Value::Map(members) => {
+            Some(members.get(key.text()?).cloned().unwrap_or_else(|| cluster::absent(members)))
+        }
         Value::List(items) => items.get(key.count()?).cloned(),
         Value::Text(text) => text.as_bytes().get(key.count()?).map(|it| i64::from(*it).into()),
         other => return Err(other.mismatch("a string, list or map")),

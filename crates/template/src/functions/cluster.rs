@@ -8,11 +8,11 @@ use serde_json::Value as Json;
 
 use super::{Function, function};
 use crate::Query;
-use crate::value::{Item, Outcome, Value};
+use crate::value::{Item, Members, Outcome, Value};
 use crate::walk::Run;
 
 /// Each query is a request that the node keeps open.
-const MAX_QUERIES: usize = 256;
+const MAX_QUERIES: usize = 512;
 
 pub const FUNCTIONS: &[Function] = &[
     function("nomadVar", 1..=1, variable),
@@ -25,7 +25,7 @@ pub const FUNCTIONS: &[Function] = &[
     function("nomadService", 1..=3, service),
     function("nomadServices", 0..=1, services),
     function("byTag", 1..=1, by_tag),
-    function("env sprig_env", 1..=1, |run, a| Ok(env(run, &a[0])?.unwrap_or_default().into())),
+    function("env", 1..=1, |run, a| Ok(env(run, &a[0])?.unwrap_or_default().into())),
     function("envOrDefault", 2..=2, |run, a| {
         Ok(env(run, &a[0])?.map_or_else(|| a[1].clone(), Value::from))
     }),
@@ -130,7 +130,7 @@ pub fn method(owner: &Value, name: &str) -> Option<Value> {
             let pairs = members.iter().map(|(key, it)| (key.clone(), Value::from(it.to_string())));
             Some(match name {
                 "Keys" => members.keys().cloned().map(Value::Text).collect(),
-                "Values" => pairs.map(|(_, value)| value).collect(),
+                "Values" => members.values().cloned().collect(),
                 "Tuples" => pairs
                     .map(|(key, value)| Value::record([("K", Value::Text(key)), ("V", value)]))
                     .collect(),
@@ -147,6 +147,12 @@ pub fn method(owner: &Value, name: &str) -> Option<Value> {
         }
         _ => None,
     }
+}
+
+/// What a map gives for a key that it lacks. A variable gives an empty item, as in Nomad.
+pub fn absent(members: &Members) -> Value {
+    let Some(Value::Item(any)) = members.values().next() else { return Value::Nil };
+    Value::Item(Item { key: "".into(), value: "".into(), metadata: any.metadata.clone() }.into())
 }
 
 /// Takes `tag.name@region`, after the number to choose and the key to choose by, if any.

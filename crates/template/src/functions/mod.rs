@@ -113,3 +113,51 @@ impl Named {
         Ok(value)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeMap;
+
+    use super::*;
+    use crate::{Inputs, Template};
+
+    #[test]
+    fn no_name_is_taken_twice_or_left_out_of_the_manual() {
+        let names = TABLES.iter().copied().flatten().flat_map(|it| it.names.split(' '));
+        assert_eq!(names.count(), BY_NAME.len());
+        let manual = include_str!("../../../../docs/templates.md");
+        let is_listed =
+            |name: &str| manual.contains(&format!("`{}", name.trim_start_matches("sprig_")));
+        assert_eq!(BY_NAME.keys().find(|name| !is_listed(name)), None);
+    }
+
+    #[test]
+    fn no_function_panics_or_quotes_its_arguments() {
+        #[rustfmt::skip]
+        const ODD: [&str; 13] = [
+            "nil", "0", "-1", "2", "9223372036854775807", "-9223372036854775807", "1e308", "``",
+            "`é%hush(`", "`%9999d`", "(sprig_list)", "(sprig_list `hush` 1)", "(sprig_dict `a` nil)",
+        ];
+        // What these are given is a name or a message, and no secret.
+        let quotes = ["file", "mustEnv", "sprig_fail"];
+        let inputs = Inputs {
+            env: &BTreeMap::new(),
+            files: &|_| Err(std::io::ErrorKind::NotFound.into()),
+            answers: &BTreeMap::new(),
+            namespace: "default",
+            error_on_missing_key: false,
+        };
+        for Function { names, arity, .. } in TABLES.iter().copied().flatten() {
+            let name = names.split(' ').next().unwrap();
+            let mut random = fastrand::Rng::with_seed(7);
+            for _ in 0..300 {
+                let count = random.usize(*arity.start()..=4.min(*arity.end()));
+                let args: Vec<_> = (0..count).map(|_| ODD[random.usize(..ODD.len())]).collect();
+                let text = format!("{{{{ {name} {} }}}}", args.join(" "));
+                if let Err(error) = Template::parse(&text, "", "").unwrap().render(&inputs) {
+                    assert!(quotes.contains(&name) || !error.message.contains("hush"), "{error}");
+                }
+            }
+        }
+    }
+}

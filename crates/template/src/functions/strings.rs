@@ -1,15 +1,12 @@
 //! Functions on text. As a rule the text comes last, so that it can be piped in.
 
 use regex::{Regex, RegexBuilder};
-use uuid::Uuid;
 
 use super::printf::quote;
 use super::{Function, MANY, function};
 use crate::budget::{VALUE_BYTES, fits};
 use crate::value::{Outcome, Value};
 use crate::walk::Run;
-
-const ALPHANUMERIC: &[u8] = b"0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz";
 
 pub const FUNCTIONS: &[Function] = &[
     function("toLower sprig_lower", 1..=1, |_, a| Ok(a[0].text()?.to_lowercase().into())),
@@ -107,10 +104,6 @@ pub const FUNCTIONS: &[Function] = &[
         pieces(run, regex.splitn(a[1].text()?, most(&a[2])?))
     }),
     function("sprig_regexQuoteMeta", 1..=1, |_, a| Ok(regex::escape(a[0].text()?).into())),
-    function("sprig_uuidv4", 0..=0, |_, _| Ok(Uuid::new_v4().to_string().into())),
-    function("sprig_randAlphaNum", 1..=1, |_, a| random(&a[0], ALPHANUMERIC)),
-    function("sprig_randAlpha", 1..=1, |_, a| random(&a[0], &ALPHANUMERIC[10..])),
-    function("sprig_randNumeric", 1..=1, |_, a| random(&a[0], &ALPHANUMERIC[..10])),
 ];
 
 fn title(text: &str) -> String {
@@ -207,12 +200,4 @@ fn replace_matches(run: &mut Run, pattern: &Value, text: &Value, with: &str) -> 
         done = found.end();
     }
     Ok((replaced + &text[done..]).into())
-}
-
-fn random(length: &Value, alphabet: &[u8]) -> Outcome<Value> {
-    let length = length.count()?;
-    fits(length.saturating_mul(VALUE_BYTES))?;
-    // The last 56 bits of a version 4 UUID are all from the system's generator.
-    let pick = |_| (Uuid::new_v4().as_u64_pair().1 << 8 >> 8) % alphabet.len() as u64;
-    Ok((0..length).map(pick).map(|it| char::from(alphabet[it as usize])).collect::<String>().into())
 }

@@ -19,15 +19,11 @@ const PARTS: &[(&str, &str)] = &[
     (".999999999", "%.f"),
 ];
 
-pub const FUNCTIONS: &[Function] = &[
-    function("timestamp", 0..=1, |_, a| match a.first().map_or(Ok(RFC_3339), Value::text)? {
+pub const FUNCTIONS: &[Function] =
+    &[function("timestamp", 0..=1, |_, a| match a.first().map_or(Ok(RFC_3339), Value::text)? {
         "unix" => Ok(Timestamp::now().as_second().to_string().into()),
         layout => Ok(lay_out(Timestamp::now(), layout)),
-    }),
-    function("sprig_now", 0..=0, |_, _| Ok(Value::Time(Timestamp::now()))),
-    function("sprig_date", 2..=2, |_, a| Ok(lay_out(time(&a[1])?, a[0].text()?))),
-    function("sprig_unixEpoch", 1..=1, |_, a| Ok(time(&a[0])?.as_second().to_string().into())),
-];
+    })];
 
 pub fn method(at: Timestamp, name: &str, args: &[Value]) -> Outcome<Value> {
     Ok(match (name, args) {
@@ -38,14 +34,6 @@ pub fn method(at: Timestamp, name: &str, args: &[Value]) -> Outcome<Value> {
         ("Format", [layout]) => lay_out(at, layout.text()?),
         _ => return Err("a time has only Time, UTC, Unix, UnixMilli, String and Format".into()),
     })
-}
-
-fn time(value: &Value) -> Outcome<Timestamp> {
-    match value {
-        Value::Time(at) => Ok(*at),
-        Value::Int(it) => Timestamp::from_second(*it).map_err(|_| "no such time exists".into()),
-        other => Err(other.mismatch("a time")),
-    }
 }
 
 fn lay_out(at: Timestamp, mut layout: &str) -> Value {

@@ -6,6 +6,7 @@ use super::{Args, Function, MANY, function, size, strings};
 use crate::Value;
 use crate::hcl2::budget::{fits, weigh};
 use crate::hcl2::fault::{Fault, Outcome};
+use crate::hcl2::unify;
 
 pub(super) const FUNCTIONS: &[Function] = &[
     function("chunklist", 2..=2, chunklist),
@@ -26,7 +27,7 @@ pub(super) const FUNCTIONS: &[Function] = &[
     function("setintersection", 1..=MANY, setintersection),
     function("setproduct", 2..=MANY, setproduct),
     function("setunion", 1..=MANY, |args| {
-        Ok(BTreeSet::from_iter(lists(args)?.concat()).into_iter().collect())
+        Ok(BTreeSet::from_iter(unify::elements(lists(args)?.concat())).into_iter().collect())
     }),
     function("slice", 3..=3, slice),
     function("sort", 1..=1, sort),
@@ -67,7 +68,8 @@ fn compact(args: &Args) -> Outcome<Value> {
 
 fn distinct(args: &Args) -> Outcome<Value> {
     let mut seen = BTreeSet::new();
-    Ok(args.list(0)?.iter().filter(|&item| seen.insert(item)).cloned().collect())
+    let items = unify::elements(args.list(0)?.to_vec());
+    Ok(items.iter().filter(|&item| seen.insert(item)).cloned().collect())
 }
 
 /// The index wraps around.

@@ -22,6 +22,7 @@ pub(super) const FUNCTIONS: &[Function] = &[
     function("file", 1..=1, file),
     function("filebase64", 1..=1, |args| Ok(BASE64.encode(read(args)?).into())),
     function("fileexists", 1..=1, |args| Ok(resolve(args)?.is_file().into())),
+    function("fileset", 2..=2, super::fileset::fileset),
     function("pathexpand", 1..=1, |args| Ok(text(&expand_home(args)?))),
 ];
 
@@ -31,19 +32,31 @@ fn basename(args: &Args) -> Outcome<Value> {
 }
 
 fn dirname(args: &Args) -> Outcome<Value> {
-    Ok(match args.text(0)?.rsplit_once('/').map(|(directory, _)| directory.trim_end_matches('/')) {
-        None => ".".into(),
-        Some("") => "/".into(),
-        Some(directory) => directory.into(),
-    })
+    let path = args.text(0)?;
+    Ok(clean(&path[..path.rfind('/').map_or(0, |slash| slash + 1)]).into())
+}
+
+/// The shortest way to write `path`, by its text alone.
+pub(super) fn clean(path: &str) -> String {
+    let (is_absolute, mut parts) = (path.starts_with('/'), Vec::new());
+    for part in path.split('/') {
+        match part {
+            "" | "." => {}
+            ".." if parts.pop_if(|last| *last != "..").is_some() || is_absolute => {}
+            _ => parts.push(part),
+        }
+    }
+    match parts.join("/") {
+        path if is_absolute => format!("/{path}"),
+        path if path.is_empty() => ".".into(),
+        path => path,
+    }
 }
 
 fn abspath(args: &Args) -> Outcome<Value> {
     base_dir(args)?;
     let path = std::path::absolute(Path::new(".").join(args.text(0)?));
-    Ok(text(
-        &path.map_err(|error| Fault::new(error.to_string()))?.components().collect::<PathBuf>(),
-    ))
+    Ok(clean(&path.map_err(|error| Fault::new(error.to_string()))?.to_string_lossy()).into())
 }
 
 fn file(args: &Args) -> Outcome<Value> {
@@ -64,7 +77,7 @@ fn read(args: &Args) -> Outcome<Vec<u8>> {
     Ok(bytes)
 }
 
-fn resolve(args: &Args) -> Outcome<PathBuf> {
+pub(super) fn resolve(args: &Args) -> Outcome<PathBuf> {
     Ok(base_dir(args)?.join(expand_home(args)?))
 }
 

@@ -3,8 +3,11 @@
 //! `try`, `can` and `convert` are the evaluator's own, as they take expressions.
 
 mod collections;
+mod crypto;
+mod dates;
 mod encoding;
 mod files;
+mod fileset;
 mod format;
 mod network;
 mod numbers;
@@ -19,8 +22,10 @@ use super::budget::Budget;
 use super::fault::{Fault, Outcome};
 use crate::Value;
 
-const TABLES: [&[Function]; 7] = [
+const TABLES: [&[Function]; 9] = [
     collections::FUNCTIONS,
+    crypto::FUNCTIONS,
+    dates::FUNCTIONS,
     encoding::FUNCTIONS,
     files::FUNCTIONS,
     format::FUNCTIONS,
@@ -28,10 +33,6 @@ const TABLES: [&[Function]; 7] = [
     numbers::FUNCTIONS,
     strings::FUNCTIONS,
 ];
-
-/// What Nomad has and Decamp lacks.
-const UNSUPPORTED: [&str; 6] =
-    ["bcrypt", "fileset", "formatdate", "rsadecrypt", "timeadd", "timestamp"];
 
 /// As the end of an arity: any number of arguments.
 const MANY: usize = usize::MAX;
@@ -54,9 +55,6 @@ pub(super) fn find(name: &str, budget: &Budget) -> Outcome<&'static Function> {
     let all = || TABLES.into_iter().flatten();
     if let Some(function) = all().find(|function| function.name == name) {
         return Ok(function);
-    }
-    if UNSUPPORTED.contains(&name) {
-        return Err(Fault::new(format!("Decamp does not have Nomad's function {name}()")));
     }
     budget.step(all().count())?;
     let fault = Fault::new(format!("there is no function named \"{name}\""));
