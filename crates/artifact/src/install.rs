@@ -5,7 +5,8 @@
 
 use std::ffi::{OsStr, OsString};
 use std::fs::{self, File, Permissions};
-use std::os::unix::fs::{PermissionsExt, fchown};
+use std::os::fd::AsRawFd;
+use std::os::unix::fs::{MetadataExt, PermissionsExt, fchown, lchown, symlink};
 use std::path::{Component, Path, PathBuf};
 
 use nix::errno::Errno;
@@ -76,8 +77,45 @@ impl Destination {
             }
         }
         merge(content, &directory, Pass::Rehearse)?;
-        merge(content, &directory, Pass::Move)
+        if content.metadata()?.dev() == directory.metadata()?.dev() {
+            return merge(content, &directory, Pass::Move);
+        }
+        // `secrets` may be a small tmpfs, which nothing can be renamed into from outside.
+        let mut builder = tempfile::Builder::new();
+        let builder = builder.prefix(".artifact-").permissions(Permissions::from_mode(0o700));
+        let stage = builder.tempdir_in(path_of(&directory))?;
+        let private = enter(&directory, stage.path().file_name().unwrap_or_default())?;
+        let made = private.metadata()?;
+        if made.uid() != nix::unistd::geteuid().as_raw() || made.mode() & 0o077 != 0 {
+            return Err(Error::passing("a task has replaced the directory that it is copied to"));
+        }
+        copy(content, &path_of(&private))?;
+        merge(&path_of(&private), &directory, Pass::Move)
     }
+}
+
+/// A path that leads to this directory, whatever has become of its name.
+fn path_of(directory: &File) -> PathBuf {
+    format!("/proc/self/fd/{}", directory.as_raw_fd()).into()
+}
+
+/// Between two private directories.
+fn copy(from: &Path, to: &Path) -> std::io::Result<()> {
+    for entry in fs::read_dir(from)? {
+        let entry = entry?;
+        let (from, to, metadata) = (entry.path(), to.join(entry.file_name()), entry.metadata()?);
+        if metadata.is_dir() {
+            fs::create_dir(&to)?;
+            fs::set_permissions(&to, metadata.permissions())?;
+            copy(&from, &to)?;
+        } else if metadata.is_symlink() {
+            symlink(fs::read_link(from)?, &to)?;
+        } else {
+            fs::copy(from, &to)?;
+        }
+        lchown(to, Some(metadata.uid()), Some(metadata.gid()))?;
+    }
+    Ok(())
 }
 
 /// The rehearsal finds what is in the way before anything has moved.
@@ -96,7 +134,15 @@ fn merge(from: &Path, to: &File, pass: Pass) -> Result<()> {
             Err(error) => return Err(error.into()),
         };
         match (entry.file_type()?.is_dir(), meets_directory) {
-            (true, Some(_)) => merge(&entry.path(), &enter(to, &name)?, pass)?,
+            (true, Some(_)) => {
+                let inner = enter(to, &name)?;
+                if inner.metadata()?.dev() != to.metadata()?.dev() {
+                    return Err(Error::lasting(format_args!(
+                        "{name:?} is a mount; make it the destination of an artifact of its own"
+                    )));
+                }
+                merge(&entry.path(), &inner, pass)?;
+            }
             (false, Some(true)) => {
                 return Err(Error::lasting(format!(
                     "a directory is in the way of the file {name:?}"
