@@ -229,7 +229,7 @@ impl Record {
                             steps.launch.push(at);
                         }
                         Some(errand) if may_launch || errand == Errand::Fetch => {
-                            task.send_on(errand, spec, now);
+                            task.send_on(errand, spec, &mut steps, now);
                         }
                         _ => {}
                     }

@@ -4,15 +4,19 @@
 //! from those, so it is neither lost nor made up when the agent restarts.
 
 use decamp_drivers::Signal;
-use decamp_model::TaskEventKind;
 use decamp_model::job::{ChangeScript, Task};
+use decamp_model::{DiskCopy, Duration, TaskEventKind};
 use decamp_protocol::Intent;
 use serde::{Deserialize, Serialize};
 
-use super::Record;
+use super::{Record, Steps};
 use crate::alloc::Assignment;
+use crate::alloc::lifecycle::Role;
 use crate::alloc::task::{Fate, Now, Stage, TaskRecord};
-use decamp_model::DiskCopy;
+use crate::clock::Moment;
+
+/// Nothing stops a poststop task, so one that waited for ever would hold up a drain for ever.
+const POSTSTOP_PATIENCE: Duration = Duration::from_mins(5);
 
 /// Work for a task, beside its process.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -35,6 +39,9 @@ pub struct Supplies {
     /// What is to be under way.
     #[serde(skip)]
     pub errand: Option<Errand>,
+    /// Since when it has waited for its templates.
+    #[serde(skip)]
+    awaited_since: Option<Moment>,
 }
 
 impl Supplies {
@@ -51,7 +58,7 @@ impl Supplies {
     }
 
     pub fn rest(&mut self) {
-        (self.errand, self.rendered) = (None, None);
+        (self.errand, self.rendered, self.awaited_since) = (None, None, None);
     }
 }
 
@@ -63,11 +70,18 @@ pub enum Reaction {
 }
 
 impl TaskRecord {
-    pub(super) fn send_on(&mut self, errand: Errand, spec: &Task, now: Now) {
+    pub(super) fn send_on(&mut self, errand: Errand, spec: &Task, steps: &mut Steps, now: Now) {
         self.set_up(now);
         let is_new = self.supplies.errand.replace(errand) != Some(errand);
         if is_new && errand == Errand::Fetch && !spec.artifacts.is_empty() {
             self.note(TaskEventKind::DownloadingArtifacts, "Client is downloading artifacts", now);
+        }
+        if errand == Errand::Render && Role::of(spec) == Role::Poststop {
+            let since = *self.supplies.awaited_since.get_or_insert(now.moment);
+            if steps.reached(since + POSTSTOP_PATIENCE, now) {
+                let message = format!("Template failed: still missing after {POSTSTOP_PATIENCE}");
+                self.condemn(spec, message, now);
+            }
         }
     }
 

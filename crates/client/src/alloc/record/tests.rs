@@ -326,3 +326,13 @@ fn only_a_template_that_has_changed_acts_and_a_restart_outranks_a_signal() {
     assert_eq!(render([2, 2, 1]), (vec![(0, signal)], vec![]));
     assert_eq!(render([3, 2, 2]), (vec![], vec![0]));
 }
+
+#[test]
+fn a_poststop_task_does_not_wait_for_its_template_for_ever() {
+    let cleanup = task("cleanup", Some((Hook::Poststop, false)));
+    let cleanup = Task { templates: vec![Template::default()], ..cleanup };
+    let mut story = Story::running(JobKind::Batch, group([task("main", None), cleanup]));
+    assert_eq!(story.exit(0, 0, (1, 1)).wake_at, Some(second(301)));
+    story.step(301);
+    assert_eq!(story.status(), ClientStatus::Failed);
+}

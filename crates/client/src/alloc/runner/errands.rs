@@ -74,7 +74,9 @@ impl Runner {
     }
 
     pub(super) fn hear(&mut self, at: usize, outcome: Outcome, now: Now) {
+        let is_stopping = self.record.is_told_to_stop();
         let (spec, task) = (self.record.spec(&self.assignment, at), &mut self.record.tasks[at]);
+        let is_leaving = is_stopping && task.is_launched();
         match outcome {
             Outcome::Fetched(result) => {
                 (task.supplies.errand, task.supplies.fetched) = (None, result.is_ok());
@@ -82,6 +84,8 @@ impl Runner {
                     self.record.run_ended(&self.assignment, at, End::Misfired(misfire), now);
                 }
             }
+            // A task that is on its way out has no more use for its templates.
+            Outcome::Rendered(Err(_)) if is_leaving => task.supplies.rest(),
             Outcome::Rendered(Err(cause)) => {
                 task.supplies.rest();
                 task.condemn(spec, format!("Template failed: {cause}"), now);
