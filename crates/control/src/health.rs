@@ -25,6 +25,7 @@ impl HealthTable {
     /// Running, not told to stop, and passing now as it has for long enough.
     pub fn is_serving(&self, alloc: &Allocation) -> bool {
         alloc.is_wanted()
+            && !alloc.unknown
             && alloc.status == ClientStatus::Running
             && self.of(alloc) == LiveHealth::Serving
     }

@@ -5,6 +5,7 @@
 
 mod balance;
 mod change;
+mod disconnect;
 mod draft;
 mod evals;
 mod place;
@@ -84,9 +85,13 @@ pub fn schedule(
     ids: &mut IdSource,
 ) -> Outcome {
     let mut draft = Draft::new(state, job, evictions, now, ids);
-    let version = state.current(job).map(|version| &**version).filter(|version| !version.job.stop);
+    let version = state
+        .current(job)
+        .map(|version| &**version)
+        .filter(|version| !version.job.stop && !version.job.is_parent());
     let members = sort_out(&mut draft, version);
     match version {
+        Some(version) if version.job.kind.is_system() && state.is_spent_child(job) => {}
         Some(version) if version.job.kind.is_system() => {
             system::reconcile(&mut draft, version, &members);
         }
@@ -102,19 +107,22 @@ type Members<'a> = BTreeMap<&'a Name, Vec<&'a Allocation>>;
 /// Gives up the allocations whose node is lost, stops those that belong to nothing in `version`,
 /// and returns all that do belong.
 fn sort_out<'a>(draft: &mut Draft<'a>, version: Option<&JobVersion>) -> Members<'a> {
-    let mut members = Members::new();
+    let (mut members, mut displaced) = (Members::new(), Vec::new());
     for alloc in draft.state.allocs_of(&draft.step.job) {
-        if draft.state.is_stranded(alloc) {
+        if draft.state.is_stranded(alloc) && !disconnect::is_awaited(draft, alloc) {
             draft.stop(alloc, StopReason::Lost);
         }
         let belongs = |version: &JobVersion| {
             version.job_created <= alloc.spec.0 && version.job.group(&alloc.group).is_some()
         };
-        if version.is_some_and(belongs) {
-            members.entry(&alloc.group).or_default().push(alloc);
-        } else {
-            draft.dismiss(alloc, StopReason::NotNeeded);
+        match version.filter(|version| belongs(version)) {
+            Some(version) if disconnect::is_displaced(version, alloc) => displaced.push(&**alloc),
+            Some(_) => members.entry(&alloc.group).or_default().push(alloc),
+            None => draft.dismiss(alloc, StopReason::NotNeeded),
         }
+    }
+    if let Some(version) = version.filter(|_| !displaced.is_empty()) {
+        disconnect::settle(draft, version, &members, &displaced);
     }
     members
 }

@@ -55,7 +55,9 @@ pub(crate) fn succession(
     target: SpecId,
 ) -> Succession {
     use ClientStatus::Finished;
-    use StopReason::{Drained, Lost, NotNeeded, Operator, Rebalanced, Rescheduled, Updated};
+    use StopReason::{
+        Drained, Lost, NotNeeded, Operator, Rebalanced, Reconnected, Rescheduled, Updated,
+    };
 
     let (status, reason) = (draft.status(former), draft.stop_reason(former));
     let is_same_batch = version.job.kind.is_batch() && former.spec == target;
@@ -72,13 +74,14 @@ pub(crate) fn succession(
         Some(Operator) if group.prevent_reschedule_on_lost && is_same_batch => Succession::Settled,
         Some(Lost) => Succession::Replace(Cause::NodeLoss(former.node)),
         Some(Operator) => Succession::Replace(Cause::Operator),
+        Some(StopReason::Preempted) => Succession::Replace(Cause::Preemption),
         // One that was stopped for a reason which a restored snapshot lacks has not failed.
         None if former.spec == target && status != ClientStatus::Stopped => Succession::Failed,
-        None | Some(NotNeeded | Updated | Rescheduled | Rebalanced) if is_clear => {
+        None | Some(NotNeeded | Updated | Rescheduled | Rebalanced | Reconnected) if is_clear => {
             Succession::Vacant
         }
         // It still runs, one that it waited for does, or it has a disk to hand on.
-        None | Some(NotNeeded | Updated | Rescheduled | Rebalanced) => {
+        None | Some(NotNeeded | Updated | Rescheduled | Rebalanced | Reconnected) => {
             Succession::Replace(Cause::Demand)
         }
     }

@@ -38,3 +38,11 @@ pub fn deployment(receipt: &Receipt) -> impl Serialize {
         RevertedJobVersion: receipt.reverted_to,
     }
 }
+
+pub fn dispatch(receipt: &Receipt) -> impl Serialize {
+    object! {
+        ..plain(receipt),
+        DispatchedJobID: OrEmpty(receipt.launched.as_ref()),
+        JobCreateIndex: receipt.job_index.unwrap_or(0),
+    }
+}

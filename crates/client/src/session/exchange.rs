@@ -81,6 +81,9 @@ impl Session {
         // Much may have changed while the node was away, and the orders that say so come next.
         self.node.table.lock().confirm_all(false);
         self.node.table.lock().resend();
+        if self.node.table.lock().entries.values().any(super::isolation::may_be_unknown) {
+            self.node.table.lock().report_afresh();
+        }
         let parting = self.converse(&mut exchange).await;
         if self.confirmed && !exchange.has_complete_orders {
             self.node.table.lock().confirm_all(true);

@@ -1,6 +1,7 @@
 //! Keeps one stream to the servers, through whichever of them answers.
 
 mod exchange;
+mod isolation;
 
 use std::io;
 use std::sync::Arc;
@@ -134,6 +135,7 @@ impl Session {
     }
 
     pub async fn run(mut self) {
+        self.node.spawn(isolation::enforce(self.node.clone(), self.uplink.clone()));
         let mut rounds = 0;
         loop {
             let servers = self.uplink.servers.lock().len();

@@ -67,7 +67,9 @@ pub fn plan(state: &State, health: &HealthTable, key: &JobKey, now: Timestamp) -
     let job = &version.job;
 
     let mut by_group = BTreeMap::<&Name, Vec<_>>::new();
-    for alloc in state.allocs_of(key).filter(|it| it.is_wanted() && it.spare_for.is_none()) {
+    for alloc in
+        state.allocs_of(key).filter(|it| it.is_wanted() && it.spare_for.or(it.next).is_none())
+    {
         if let Some(drain) = state.drain_of(alloc.node)
             && job.group(&alloc.group).is_some()
             && !state.stays(alloc, drain.spec)

@@ -86,6 +86,9 @@ fn stopping(alloc: &Allocation) -> (WaitingOn, String) {
     let running = alloc.tasks.iter().filter(|(_, task)| task.phase == TaskPhase::Running);
     let names: Vec<_> = running.map(|(name, _)| name.as_str()).collect();
     let detail = match names[..] {
+        _ if alloc.unknown => {
+            "its node is disconnected and may still run it; `alloc stop` gives it up".to_owned()
+        }
         [] => "told to stop; its node has yet to confirm".to_owned(),
         _ => format!("told to stop; still running: {}", names.join(", ")),
     };

@@ -146,8 +146,8 @@ fn a_mistake_is_reported_before_the_missing_feature_that_holds_it() {
 #[test]
 fn every_missing_feature_is_refused_by_name() {
     let errors = errors(&job(BEYOND)).join("\n");
-    let features = "periodic parameterized multiregion consul \
-        disconnect \"bridge\" dns Consul connect \"docker\" identity template \
+    let features = "multiregion consul \
+        \"bridge\" dns Consul connect \"docker\" identity template \
         vault action device";
     for feature in features.split(' ') {
         let names_it =

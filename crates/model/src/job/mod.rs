@@ -67,6 +67,9 @@ pub struct Job {
     #[serde(rename = "ParentID")]
     pub parent_id: String,
     pub dispatched: bool,
+    /// A second dispatch with this token launches nothing.
+    #[serde(rename = "DispatchIdempotencyToken", skip_serializing_if = "String::is_empty")]
+    pub dispatch_token: String,
     /// What a dispatch carried, in base64.
     pub payload: Option<String>,
 }
@@ -96,6 +99,7 @@ impl Default for Job {
             multiregion: None,
             parent_id: String::new(),
             dispatched: false,
+            dispatch_token: String::new(),
             payload: None,
         }
     }
@@ -112,6 +116,29 @@ impl Job {
 
     pub fn group(&self, name: &str) -> Option<&Group> {
         self.groups.iter().find(|group| group.name == name)
+    }
+
+    /// Whether it is a pattern for dispatches, and not one of their instances.
+    pub fn is_parameterized(&self) -> bool {
+        self.parameterized.is_some() && !self.dispatched
+    }
+
+    /// Whether it runs nothing itself, but has children that do.
+    pub fn is_parent(&self) -> bool {
+        self.periodic.is_some() || self.is_parameterized()
+    }
+
+    /// The schedule that is in force. That of a parameterized job is only for its instances.
+    pub fn schedule(&self) -> Option<&Periodic> {
+        self.periodic.as_ref().filter(|it| it.enabled && !self.stop && !self.is_parameterized())
+    }
+
+    /// Drops the settings that `disconnect` has replaced. A submitted job gets a warning for them.
+    pub fn drop_superseded(&mut self) {
+        for group in &mut self.groups {
+            (group.max_client_disconnect, group.stop_after_client_disconnect) = (None, None);
+            group.prevent_reschedule_on_lost = false;
+        }
     }
 
     /// The `meta` value that holds for `group`: its own, or else the job's.

@@ -175,6 +175,13 @@ pub struct Disconnect {
     pub reconcile: String,
 }
 
+impl Disconnect {
+    /// Whether an allocation is `unknown`, and not lost, when its node falls silent.
+    pub fn outlasts_silence(&self) -> bool {
+        !self.replace || self.lost_after > Duration::ZERO
+    }
+}
+
 impl Default for Disconnect {
     fn default() -> Self {
         Self {

@@ -11,7 +11,7 @@ use crate::draft::{Draft, Newcomer};
 use crate::evals::Cause;
 use crate::place::Placer;
 use crate::slots::{Occupant, Succession, occupant, succession};
-use crate::{Eviction, reschedule, rollout};
+use crate::{Eviction, disconnect, reschedule, rollout};
 
 /// Slots of one group whose newcomers are all alike.
 pub(crate) struct Pool<'a> {
@@ -75,6 +75,7 @@ impl<'a> Pool<'a> {
         for (slot, occupant) in (0..).zip(occupants) {
             match occupant {
                 _ if !draft.has_space() => return,
+                Occupant::Wanted(alloc) if alloc.unknown => self.cover(draft, alloc, &mut spares),
                 Occupant::Wanted(alloc) => holders.push(alloc),
                 Occupant::Former(former) => self.succeed(draft, former, &mut spares),
                 Occupant::Nobody => self.fill_afresh(draft, slot),
@@ -130,6 +131,11 @@ impl<'a> Pool<'a> {
             Succession::Settled if !draft.status(former).is_terminal() => {}
             Succession::Settled => draft.discard_disk(former),
             Succession::Vacant => self.fill_afresh(draft, former.slot),
+            Succession::Replace(Cause::NodeLoss(_))
+                if let Some(at) = disconnect::stopped_by(draft, former) =>
+            {
+                draft.retry_at(at);
+            }
             Succession::Replace(cause) => {
                 let placed =
                     self.fill(draft, self.newcomer(former.slot, Some(former), cause), None);
@@ -137,6 +143,22 @@ impl<'a> Pool<'a> {
             }
             Succession::Failed => self.reschedule(draft, former, None),
         }
+    }
+
+    /// Puts another beside an allocation whose node is silent, if its group allows that.
+    fn cover(&mut self, draft: &mut Draft<'a>, unknown: &'a Allocation, spares: &mut Spares<'a>) {
+        if !disconnect::wants_replacement(draft, self.group, unknown) {
+            return;
+        }
+        if let Some(spare) = spares.take_wanted(draft, unknown) {
+            draft.adopt(spare);
+        } else {
+            let cause = Cause::NodeLoss(unknown.node);
+            self.fill(draft, self.newcomer(unknown.slot, Some(unknown), cause), None);
+        }
+        // The node may have returned since.
+        let epoch = draft.state.node(unknown.node).map(|node| node.epoch);
+        draft.step.guard.nodes.insert(unknown.node, epoch);
     }
 
     fn reschedule(

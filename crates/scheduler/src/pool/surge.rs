@@ -27,6 +27,10 @@ impl<'a> Spares<'a> {
         self.0.get(&old.id).copied().filter(|spare| draft.is_wanted(spare))
     }
 
+    pub fn take_wanted(&mut self, draft: &Draft<'_>, old: &Allocation) -> Option<&'a Allocation> {
+        self.wanted_for(draft, old).and_then(|_| self.0.remove(&old.id))
+    }
+
     /// One that has failed is told too, so that it does not count against a later drain.
     pub fn dismiss_the_rest(self, draft: &mut Draft<'_>) {
         for spare in self.0.into_values() {
@@ -45,8 +49,7 @@ impl<'a> Pool<'a> {
         former: &Allocation,
         spares: &mut Spares<'a>,
     ) -> bool {
-        let Some(spare) = spares.wanted_for(draft, former) else { return false };
-        spares.0.remove(&former.id);
+        let Some(spare) = spares.take_wanted(draft, former) else { return false };
         if draft.stop_reason(former).is_none() {
             draft.stop(former, StopReason::Rescheduled);
         }

@@ -16,7 +16,7 @@ pub(super) const HELD_SLEEP: Duration = Duration::from_secs(1);
 
 impl Tenure {
     pub(super) async fn decide(&self, shared: &Shared) -> Result<(), WriteError> {
-        let (mut agenda, mut ids) = (Agenda::default(), IdSource::random());
+        let (mut agenda, mut ids) = (Agenda::with_launches(), IdSource::random());
         loop {
             // In this order, so that the state includes every change that the agenda is told of.
             let news = self.inbox.take(&shared.replica.state());

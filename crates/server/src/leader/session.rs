@@ -193,6 +193,11 @@ impl Session<'_> {
                 if let Some(profile) = profile {
                     identity.profile = *profile;
                 }
+                // On a new stream it reports afresh, which tells what became of its allocations.
+                let status = self.shared.replica.state().node(self.node).map(|it| it.status);
+                if status == Some(decamp_model::NodeStatus::Disconnected) {
+                    return Ok(());
+                }
                 // A node that is heard is ready, though it may just have been marked down or purged.
                 self.register(identity).await?;
             }

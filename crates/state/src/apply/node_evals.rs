@@ -52,7 +52,10 @@ impl State {
         };
         let is_concerned = |key: &&JobKey| {
             self.current(key).map(|version| &version.job).is_some_and(|job| {
-                !job.stop && may_reach(job, profile) && !(took_work && runs_there(key, job))
+                !job.stop
+                    && !self.is_spent_child(key)
+                    && may_reach(job, profile)
+                    && !(took_work && runs_there(key, job))
             })
         };
         self.system_jobs().filter(is_concerned).cloned().collect()

@@ -97,7 +97,9 @@ impl Txn<'_> {
 
     pub(super) fn mark_down(&mut self, id: NodeId, epoch: Index) -> Result<(), Refusal> {
         let mut node = self.copy_of_node_at(id, epoch)?;
-        (node.status, node.status_since) = (NodeStatus::Down, self.now);
+        let status =
+            if self.mark_unknown(id) { NodeStatus::Disconnected } else { NodeStatus::Down };
+        (node.status, node.status_since) = (status, self.now);
         self.note(&mut node, Subsystem::Heartbeat, "Node heartbeat missed");
         self.change_node(node);
         self.lose_disks(id);

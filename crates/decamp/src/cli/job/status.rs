@@ -8,7 +8,7 @@ use decamp_api::jobs::{Job, JobListing, JobSummary};
 use decamp_api::{Client, QueryMeta, QueryOptions};
 use serde_json::{Map, Value};
 
-use super::follow;
+use super::{follow, launch};
 use crate::cli::connection::Connection;
 use crate::cli::format::{self, Detail};
 use crate::cli::listing::{self, Listing};
@@ -51,7 +51,7 @@ pub async fn run(args: Args) -> Result<ExitCode> {
     match jobs.as_slice() {
         jobs if args.json => output::json(&as_json(&client, jobs, &args).await?),
         [job] if args.job.is_some() => {
-            show(&client.with_namespace(&job.namespace), &job.id, &args).await?
+            show(&client.with_namespace(&job.namespace), job, &args).await?
         }
         [] => say!("No running jobs"),
         jobs => super::table(jobs, args.connection.spans_namespaces()).print(),
@@ -84,11 +84,15 @@ async fn as_json(client: &Client, jobs: &[JobListing], args: &Args) -> Result<Va
     Ok(all.into())
 }
 
-async fn show(client: &Client, id: &str, args: &Args) -> Result<()> {
-    let (jobs, now) = (client.jobs(), QueryOptions::new());
-    show_overview(&jobs.info(id, &now).await?.value);
+async fn show(client: &Client, listed: &JobListing, args: &Args) -> Result<()> {
+    let (jobs, now, id) = (client.jobs(), QueryOptions::new(), &listed.id);
+    let job = jobs.info(id, &now).await?.value;
+    show_overview(&job, listed);
     if args.short {
         return Ok(());
+    }
+    if listed.periodic || listed.parameterized {
+        return launch::show_family(client, listed, &job.spec).await;
     }
     show_summary(&jobs.summary(id, &now).await?.value);
     let evals = jobs.evaluations(id, &now).await?.value;
@@ -105,8 +109,8 @@ async fn show(client: &Client, id: &str, args: &Args) -> Result<()> {
     Ok(())
 }
 
-fn show_overview(job: &Job) {
-    output::fields([
+fn show_overview(job: &Job, listed: &JobListing) {
+    let mut fields = vec![
         ("ID", job.id.clone()),
         ("Name", job.name.clone()),
         ("Submit Date", format::time(job.submit_time)),
@@ -118,7 +122,14 @@ fn show_overview(job: &Job) {
         ("Status", super::status_text(&job.status, job.stopped)),
         ("Version", job.version.to_string()),
         ("Modify Index", job.job_modify_index.to_string()),
-    ]);
+        ("Periodic", listed.periodic.to_string()),
+        ("Parameterized", listed.parameterized.to_string()),
+    ];
+    fields.extend(job.parent_id.clone().map(|parent| ("Parent ID", parent)));
+    fields.extend(launch::next_launch(&job.spec).map(|next| ("Next Periodic Launch", next)));
+    let token = job.spec["DispatchIdempotencyToken"].as_str().filter(|it| !it.is_empty());
+    fields.extend(token.map(|token| ("Idempotency Token", token.to_owned())));
+    output::fields(fields);
 }
 
 fn show_summary(summary: &JobSummary) {
