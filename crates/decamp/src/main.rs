@@ -34,6 +34,8 @@ enum Command {
 fn main() -> ExitCode {
     let command = match cli::flags::parse::<Decamp>(std::env::args_os()) {
         Ok(decamp) => decamp.command,
+        // To `job plan`, 1 means that there are changes.
+        Err(code) if code == ExitCode::FAILURE && is_plan() => return 255.into(),
         Err(code) => return code,
     };
     cli::exit_code(match command {
@@ -43,4 +45,8 @@ fn main() -> ExitCode {
         Command::Simulate(args) => simulate::run(*args),
         Command::DemoWeb(args) => demo::web::run(args),
     })
+}
+
+fn is_plan() -> bool {
+    std::env::args_os().skip(1).find(|word| word != "job").is_some_and(|word| word == "plan")
 }
