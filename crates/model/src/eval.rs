@@ -127,6 +127,7 @@ pub struct Breakdown {
     /// By the node's class, like the next.
     pub filtered: BTreeMap<String, u32>,
     pub exhausted: BTreeMap<String, u32>,
-    /// Nodes of the job's pool that take work, but are in none of its datacenters.
-    pub in_other_datacenters: u32,
+    pub pool: Name,
+    /// What each task asks of the resources that ran out.
+    pub tasks: BTreeMap<Name, crate::Footprint>,
 }

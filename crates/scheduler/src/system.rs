@@ -85,7 +85,7 @@ impl<'a> Everywhere<'a> {
         if runs_nowhere && self.unplaced.is_empty() && self.tally.has_evaluated() {
             self.unplaced.push(self.newcomer(None, Cause::Demand));
         }
-        let metrics = self.tally.explain(self.placer.footprint());
+        let metrics = self.tally.explain(&self.version.job, self.group);
         for newcomer in &self.unplaced {
             draft.fall_short(newcomer, metrics.clone());
         }

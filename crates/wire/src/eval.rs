@@ -73,12 +73,18 @@ pub(crate) fn metrics(
     more_failures: u32,
 ) -> impl Serialize {
     let breakdown = metrics.breakdown.as_deref();
+    let wanted = breakdown.and_then(|it| or_null(&it.tasks)).map(move |tasks| {
+        Map(tasks.iter().map(move |(task, one)| {
+            let all = |amount: u64| amount.saturating_mul(u64::from(more_failures) + 1);
+            (task, object! { CPU: all(one.cpu_mhz), MemoryMB: all(one.memory_mb) })
+        }))
+    });
     let scores = chosen.zip(metrics.score).map(|(node, score)| {
         [object! { NodeID: node, NormScore: score, Scores: object! { combined: score } }]
     });
     object! {
         NodesEvaluated: metrics.evaluated,
-        NodesInPool: metrics.evaluated + breakdown.map_or(0, |it| it.in_other_datacenters),
+        NodesInPool: metrics.evaluated,
         NodesAvailable: or_null(&metrics.available),
         NodesFiltered: metrics.filtered.values().sum::<u32>(),
         ConstraintFiltered: or_null(&metrics.filtered),
@@ -89,6 +95,8 @@ pub(crate) fn metrics(
         QuotaExhausted: NULL,
         ScoreMetaData: scores,
         CoalescedFailures: more_failures;
+        NodePool: breakdown.map(|it| &it.pool),
+        ResourcesExhausted: wanted,
         Detail: (!metrics.detail.is_empty()).then_some(&metrics.detail),
     }
 }

@@ -123,10 +123,6 @@ impl<'a> Placer<'a> {
         }
     }
 
-    pub fn footprint(&self) -> Footprint {
-        self.demand.footprint
-    }
-
     /// Takes note that a wanted allocation has been stopped.
     pub fn forget(&mut self, alloc: &Allocation) {
         self.neighbours.remove(alloc.node);
@@ -143,7 +139,7 @@ impl<'a> Placer<'a> {
             let target = draft.state.node(target);
             let site =
                 target.and_then(|it| self.try_by(draft, newcomer, Means::FreeRoom, it, &mut tally));
-            return site.ok_or_else(|| tally.explain(self.demand.footprint));
+            return site.ok_or_else(|| tally.explain(&self.version.job, self.group));
         }
         // Leaving a place can make room: on that node, or under a limit that nodes share. And with
         // volumes, no two newcomers need be alike.
@@ -181,7 +177,7 @@ impl<'a> Placer<'a> {
             ring.filter_map(|node| consider(node)).take(most).chain(done).collect()
         });
         site.map(Ok).unwrap_or_else(|| {
-            let metrics = self.no_room.insert(tally.explain(self.demand.footprint)).clone();
+            let metrics = self.no_room.insert(tally.explain(&self.version.job, self.group)).clone();
             self.displace(draft, newcomer, is_like_the_last).ok_or(metrics)
         })
     }
@@ -295,17 +291,16 @@ impl<'a> Placer<'a> {
         let is_open = node.takes_work()
             || is_owed_plugin(draft.state, node, self.group)
             || (newcomer.previous.is_none() && self.is_work_for(draft.state, node));
-        if !is_open {
-            return None;
-        }
-        if !self.requirements.covers(node) {
-            tally.pass_over(self.requirements.is_in_pool(node));
+        if !is_open || !self.requirements.covers(node) {
             return None;
         }
         tally.evaluate(node);
-        if let Some(missed) = self.requirements.unmet(node).or_else(|| self.neighbours.unmet(node))
-        {
+        if let Some(missed) = self.requirements.unmet(node) {
             tally.filter(node, missed);
+            return None;
+        }
+        if let Some(missed) = self.neighbours.unmet(node) {
+            tally.filter(node, &missed);
             return None;
         }
         if let Some(missed) = needs.unmet(draft, node) {

@@ -26,7 +26,7 @@ struct Limit<'a> {
     most: u32,
     /// Written on the job, so that all its groups count.
     job_wide: bool,
-    text: String,
+    is_of_hosts: bool,
 }
 
 /// How many allocations there are for each value of an attribute.
@@ -129,8 +129,8 @@ impl<'a> Neighbours<'a> {
     }
 
     /// The first limit that one more allocation on the node would break.
-    pub fn unmet(&self, node: &Node) -> Option<&str> {
-        self.limits.iter().find(|limit| limit.is_reached(node)).map(|limit| limit.text.as_str())
+    pub fn unmet(&self, node: &Node) -> Option<Cow<'static, str>> {
+        self.limits.iter().find(|limit| limit.is_reached(node)).map(|limit| limit.describe(node))
     }
 
     /// 0 where the group is absent, and from -0.5 towards -1 as more of it is there.
@@ -168,14 +168,29 @@ impl<'a> Neighbours<'a> {
 impl<'a> Limit<'a> {
     fn of(constraint: &'a Constraint, job_wide: bool) -> Option<Self> {
         let Constraint { left, operand, right } = constraint;
-        let (attribute, most, text) = match operand.as_str() {
-            "distinct_hosts" if right != "false" => (NODE_ID, 1, operand.clone()),
-            "distinct_property" => {
-                (left.as_str(), right.parse().unwrap_or(1), format!("{operand}: {left}"))
-            }
+        let is_off = matches!(right.as_str(), "0" | "f" | "F" | "false" | "False" | "FALSE");
+        let (attribute, most, is_of_hosts) = match operand.as_str() {
+            "distinct_hosts" if !is_off => (NODE_ID, 1, true),
+            "distinct_property" if right.is_empty() => (left.as_str(), 1, false),
+            // A count that is too large to parse limits nothing.
+            "distinct_property" => (left.as_str(), right.parse().unwrap_or(u32::MAX), false),
             _ => return None,
         };
-        Some(Self { census: Census::of(attribute), most, job_wide, text })
+        Some(Self { census: Census::of(attribute), most, job_wide, is_of_hosts })
+    }
+
+    /// Why it keeps a newcomer off the node, in the words that Nomad's tools print.
+    fn describe(&self, node: &Node) -> Cow<'static, str> {
+        if self.is_of_hosts {
+            return "distinct_hosts".into();
+        }
+        let attribute = self.census.attribute;
+        Cow::Owned(match node.resolve(attribute).zip(self.census.at(node)) {
+            Some((value, count)) => {
+                format!("distinct_property: {attribute}={value} used by {count} allocs")
+            }
+            None => format!("missing property {attribute:?}"),
+        })
     }
 
     fn is_reached(&self, node: &Node) -> bool {

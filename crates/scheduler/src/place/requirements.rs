@@ -66,7 +66,7 @@ impl<'a> Requirements<'a> {
         self.is_in_pool(node) && self.job.datacenters.iter().any(|it| matches_glob(it, datacenter))
     }
 
-    pub fn is_in_pool(&self, node: &Node) -> bool {
+    fn is_in_pool(&self, node: &Node) -> bool {
         self.job.node_pool == NodePool::ALL || self.job.node_pool == node.profile.pool
     }
 

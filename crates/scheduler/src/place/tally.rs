@@ -4,9 +4,13 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use decamp_model::job::{Group, Job};
 use decamp_model::{Breakdown, Footprint, Node, PlacementMetrics};
 
 use super::room::Lack;
+
+/// `distinct_property` gives a reason for each value, and there may be a value for each node.
+const MOST_REASONS: usize = 32;
 
 #[derive(Default)]
 pub(crate) struct Tally {
@@ -34,14 +38,11 @@ impl Tally {
         *self.metrics.available.entry(node.profile.datacenter.clone()).or_default() += 1;
     }
 
-    /// For a node outside the job's datacenters or pool.
-    pub(super) fn pass_over(&mut self, is_in_pool: bool) {
-        self.breakdown.in_other_datacenters += u32::from(is_in_pool);
-    }
-
     pub(super) fn filter(&mut self, node: &Node, constraint: &str) {
         count_class(&mut self.breakdown.filtered, node);
-        count(&mut self.metrics.filtered, constraint);
+        let filtered = &mut self.metrics.filtered;
+        let has_space = filtered.len() < MOST_REASONS || filtered.contains_key(constraint);
+        count(filtered, if has_space { constraint } else { "other constraints" });
     }
 
     pub(super) fn exhaust(&mut self, node: &Node, lack: Lack<'_>, free: Footprint) {
@@ -70,8 +71,9 @@ impl Tally {
         count(&mut self.metrics.exhausted, dimension);
     }
 
-    /// The metrics of a search that found no node for `needed`.
-    pub fn explain(&self, needed: Footprint) -> Arc<PlacementMetrics> {
+    /// The metrics of a search that found no node for `group`.
+    pub fn explain(&self, job: &Job, group: &Group) -> Arc<PlacementMetrics> {
+        let needed = Footprint::of(group);
         let (free, metrics) = (self.most_free, &self.metrics);
         let lacks = |needed, free, unit, what| {
             format!(
@@ -94,7 +96,16 @@ impl Tally {
         if detail.is_empty() {
             detail += "no node in the job's datacenters and pool is ready and eligible";
         }
-        let breakdown = Some(Box::new(self.breakdown.clone()));
+        let lacking = |what: &str, amount: u32| {
+            if metrics.exhausted.contains_key(what) { amount.into() } else { 0 }
+        };
+        let tasks = group.tasks.iter().filter(|_| !metrics.exhausted.is_empty()).map(|task| {
+            let cpu_mhz = lacking("cpu", task.resources.cpu);
+            let memory_mb = lacking("memory", task.resources.memory_mb);
+            (task.name.as_str().into(), Footprint { cpu_mhz, memory_mb, disk_mb: 0 })
+        });
+        let (pool, tasks) = (job.node_pool.as_str().into(), tasks.collect());
+        let breakdown = Some(Box::new(Breakdown { pool, tasks, ..self.breakdown.clone() }));
         Arc::new(PlacementMetrics { detail, breakdown, ..metrics.clone() })
     }
 }
