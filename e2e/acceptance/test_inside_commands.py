@@ -96,7 +96,8 @@ def test_exec_passes_streams_and_the_exit_code_through_every_agent(cli):
     text = "row\n" * 300_000
     for agent in [*cli.cluster.servers, *cli.cluster.clients]:
         assert cli(f"alloc exec -address {agent.address} {alloc} cat", stdin=text) == text
-    assert cli(f"alloc exec -i=false -t=false -task t -job {name} sh -c", "cat; echo $HUE") == "red\n"
+    by_job = f"alloc exec -i=false -t=false -task t -job {name} sh -c"
+    assert cli(by_job, "cat; echo $HUE") == "red\n"
     words = ["alloc", "exec", alloc, "sh", "-c", "echo no >&2; exit 7"]
     done = cli.cluster.cli(*words, binary=cli.binary, stdin=text)
     assert (done.returncode, done.stdout, done.stderr) == (7, "", "no\n")
@@ -179,10 +180,12 @@ def test_signal_and_restart_reach_the_task(cli):
 @pytest.mark.parametrize("kind", ["service", "system"])
 def test_job_restart_goes_in_batches_in_place_or_by_replacement(cli, kind):
     name, cluster = cli.name(kind), cli.cluster
-    count = {"count": 2} if kind == "service" else {}
-    cluster.submit(jobs.shell(name, kind=kind, **count))
+    more = {"count": 2, "group": jobs.pace()} if kind == "service" else {}
+    cluster.submit(jobs.shell(name, kind=kind, **more))
     eventually(lambda: len(cluster.running(name)) == 2, "both run")
     old = ids(cluster.running(name))
+    deployments = f"/v1/job/{name}/deployments"
+    eventually(lambda: all(d["Status"] != "running" for d in cluster.api.get(deployments)), "done")
 
     cli(f"job restart -yes -batch-size 50% -batch-wait 10ms -group g -task t {name}")
 

@@ -19,7 +19,7 @@ pub struct Args {
     /// Print the evaluation's id and return at once
     #[arg(long)]
     detach: bool,
-    /// Signal tasks without waiting out their shutdown_delay (Nomad servers only)
+    /// Signal tasks without waiting out their shutdown_delay
     #[arg(long)]
     no_shutdown_delay: bool,
     #[command(flatten)]

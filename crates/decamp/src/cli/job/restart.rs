@@ -47,7 +47,7 @@ pub struct Args {
     /// Stop the allocations and have them replaced, perhaps on other nodes
     #[arg(long)]
     reschedule: bool,
-    /// With -reschedule, do not wait out shutdown_delay (Nomad servers only)
+    /// With -reschedule, do not wait out shutdown_delay
     #[arg(long)]
     no_shutdown_delay: bool,
     /// After a batch with an error
@@ -109,6 +109,10 @@ pub async fn run(args: Args) -> Result<ExitCode> {
     let client = client.with_namespace(found.namespace);
     let job = client.jobs().info(&found.id, &QueryOptions::new()).await?.value;
     check_job(&job, &args)?;
+    let deployment = client.jobs().latest_deployment(&job.id, &QueryOptions::new()).await?.value;
+    if let Some(active) = deployment.filter(|it| !it.status.is_terminal()) {
+        bail!("deployment {:?} is {}; wait for its end", args.detail.id(&active.id), active.status);
+    }
     let mut allocs = client.jobs().allocations(&job.id, &QueryOptions::new()).await?.value;
     allocs.retain(|alloc| is_chosen(alloc, &args));
     note(&format!("Restarting {} of job {:?}", counted(allocs.len() as u64, "allocation"), job.id));
