@@ -169,7 +169,8 @@ impl fmt::Display for Value {
             Self::Nil => f.write_str("<nil>"),
             Self::Bool(it) => write!(f, "{it}"),
             Self::Int(it) => write!(f, "{it}"),
-            Self::Float(it) => write!(f, "{}", gotmpl::Value::Float(*it)),
+            Self::Float(it) if *it == 0.0 || (1e-4..1e6).contains(&it.abs()) => write!(f, "{it}"),
+            Self::Float(it) => f.write_str(&with_long_exponent(format!("{it:e}"))),
             Self::Text(it) => f.write_str(it),
             Self::Item(it) => f.write_str(&it.value),
             Self::Time(it) => write!(f, "{} +0000 UTC", it.strftime("%F %T%.f")),
@@ -189,6 +190,12 @@ impl fmt::Display for Value {
             }
         }
     }
+}
+
+/// Turns Rust's `1e6` into Go's `1e+06`.
+pub fn with_long_exponent(text: String) -> String {
+    let Some((digits, exponent)) = text.split_once('e') else { return text };
+    format!("{digits}e{:+03}", exponent.parse::<i32>().unwrap_or_default())
 }
 
 impl From<bool> for Value {

@@ -5,7 +5,7 @@ use std::str::Chars;
 
 use super::encoding::hex;
 use crate::budget::fits;
-use crate::value::{Outcome, Value};
+use crate::value::{Outcome, Value, with_long_exponent};
 
 const MAX_WIDTH: usize = 65_000;
 
@@ -127,11 +127,7 @@ impl Verb {
         let places = self.precision.unwrap_or(6);
         match (self.letter, self.precision) {
             ('f' | 'F', _) => format!("{it:.places$}"),
-            ('e' | 'E', _) => {
-                let text = format!("{it:.places$e}");
-                let Some((digits, exponent)) = text.split_once('e') else { return text };
-                format!("{digits}e{:+03}", exponent.parse::<i32>().unwrap_or_default())
-            }
+            ('e' | 'E', _) => with_long_exponent(format!("{it:.places$e}")),
             (_, None) => Value::Float(it).to_string(),
             (_, Some(digits)) => {
                 let rounded = format!("{it:.*e}", digits.saturating_sub(1));

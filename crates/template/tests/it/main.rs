@@ -70,6 +70,7 @@ fn files_times_and_defined_templates_can_be_used() {
     assert_eq!(outcome(r#"{{ file "local/a" }}"#), "from a file");
     let piped = r#"{{ define "t" }}<{{ . }}>{{ end }}a{{ executeTemplate "t" "b" | toUpper }}"#;
     assert_eq!(outcome(piped), "a<B>");
+    assert_eq!(outcome(r#"{{ "\"}}{{ end }}" }}{{/* }}{{ if ' */}}"#), "\"}}{{ end }}");
     let time = r#"{{ $t := (nomadVar "nomad/jobs/t").Metadata.ModifyTime -}}
         {{ $t }}, {{ $t.Unix }}, {{ $t.Time.Format "Mon Jan _2 3:04PM 2006 Z07:00" }}"#;
     assert_eq!(outcome(time), "1970-01-02 00:00:00 +0000 UTC, 86400, Fri Jan  2 12:00AM 1970 Z");
@@ -105,6 +106,11 @@ fn parsing_refuses_what_could_never_run() {
         ("[[ 1 | default 2 ]]", "did you mean \"sprig_default\""),
         ("[[ scratch.Sett 1 2 ]]", "did you mean \"scratch.Set\""),
         ("[[ with $a := 1 ]][[ end ]][[ $a ]]", "$a is not declared"),
+        ("\n[[ if 1 ]]a", "line 2: this \"if\" has no end"),
+        ("a[[ end ]]b", "belongs to nothing"),
+        ("a[[- else ]]b", "belongs to nothing"),
+        ("[[ if 1 ]][[ else ]][[ else ]][[ end ]]", "line 1: "),
+        ("[[ if 1 ]][[ break ]][[ end ]]", "belongs to nothing"),
         ("[[ template `a` ]]", "no template named"),
         ("\n\n[[ if ]]", "line 3: "),
     ] {
@@ -129,15 +135,19 @@ fn rendering_is_bounded() {
     ] {
         assert!(outcome(text).contains("the limit of"), "{text}");
     }
+    let chain = format!("{{{{ if 0 }}}}{}{{{{ end }}}}", "{{ else if 1 }}a".repeat(100));
+    assert_eq!(outcome(&chain), "a");
     let deep = 20_000;
     for text in [
         format!("{{{{ {}1{} }}}}", "(".repeat(deep), ")".repeat(deep)),
         "{{ if 1 }}".repeat(deep) + &"{{ end }}".repeat(deep),
+        format!("{{{{ if 0 }}}}{}{}", "{{ else if 0 }}".repeat(100), "{{ if 1 }}".repeat(deep)),
         "{{ block `a` 1 }}".repeat(deep) + &"{{ end }}".repeat(deep),
         format!("{{{{ if 0 }}}}{}{{{{ end }}}}", "{{ else if 0 }}".repeat(deep)),
         format!("{{{{ with 0 }}}}{}{{{{ end }}}}", "{{ else with 0 }}".repeat(deep)),
     ] {
-        assert!(outcome(&text).contains("depth"), "{}", &text[..40]);
+        let error = outcome(&text);
+        assert!(error.contains("depth") || error.contains("the limit of"), "{}", &text[..40]);
     }
 }
 
