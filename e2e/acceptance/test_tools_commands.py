@@ -10,6 +10,7 @@ import signal
 import subprocess
 import urllib.request
 from itertools import islice
+from urllib.parse import urlencode
 
 import pytest
 
@@ -73,7 +74,8 @@ def test_a_stuck_drain_shows_in_metrics_and_events(cluster):
     cluster.submit(jobs.service("app", 1))
     cluster.await_healthy("app", 1)
     run(cluster, f"node drain -enable -yes -detach {node}")
-    eventually(lambda: gauge(api, "decamp.drain.waiting_allocations", reason="capacity") == [1], "")
+    waiting = "decamp.drain.waiting_allocations"
+    eventually(lambda: gauge(api, waiting, reason="capacity") == [1], "it waits for room")
     assert gauge(api, "decamp.drain.stuck_allocations", node_id=node) == [1]
     for text in both(cluster, "operator metrics -format prometheus"):
         assert "# TYPE decamp_nodes_draining gauge\n" in text
@@ -148,7 +150,8 @@ def test_events_keep_to_their_namespace_and_show_the_job_as_it_was(shared_cluste
         query = f"topic=Job:twin&namespace={namespace}&index={start}"
         seen = events(cluster.api, query, lambda it: it["Payload"].get("Deleted"))
         assert {it["Namespace"] for it in seen} == expected
-        assert (seen[0]["Type"], seen[0]["Payload"]["Job"]["Status"]) == ("JobRegistered", "pending")
+        assert seen[0]["Type"] == "JobRegistered"
+        assert seen[0]["Payload"]["Job"]["Status"] == "pending"
     for query in ("topic=Jobs", "index=x"):
         assert cluster.api.request("GET", f"/v1/event/stream?{query}").status == 400
 
@@ -164,7 +167,8 @@ def test_evaluations_are_listed_counted_and_explained(shared_cluster):
         assert "memory" in text and blocked["ID"][:8] in text
     both(cluster, "eval status 00000000", code=1)
     assert cluster.api.get("/v1/evaluations/count?job=huge")["Count"] == 2
-    assert cluster.api.get('/v1/evaluations/count?job=huge&filter=Status=="blocked"')["Count"] == 1
+    query = urlencode({"job": "huge", "filter": 'Status == "blocked"'})
+    assert cluster.api.get(f"/v1/evaluations/count?{query}")["Count"] == 1
 
 
 def test_search_by_prefix_and_by_text(shared_cluster):
@@ -177,6 +181,11 @@ def test_search_by_prefix_and_by_text(shared_cluster):
     assert found["Matches"] == {"jobs": [{"ID": "find-Me-20", "Scope": ["default", "find-Me-20"]}]}
     found = api.put("/v1/search?namespace=other", {"Prefix": "find-", "Context": "jobs"})
     assert found["Matches"] == {"jobs": []}
+    api.put("/v1/var/find/it", {"Items": {"a": "b"}})
+    found = api.put("/v1/search", {"Prefix": "find/", "Context": "all"})
+    assert found["Matches"]["vars"] == ["find/it"]
+    found = api.put("/v1/search/fuzzy", {"Text": "faul", "Context": "node_pools"})
+    assert [it["ID"] for it in found["Matches"]["node_pools"]] == ["default"]
     node = cluster.clients[0].node_id
     assert node in run(cluster, f"status {node[:8]}", NOMAD)
     assert "find-Me-07" in run(cluster, "status find-Me-07", NOMAD)

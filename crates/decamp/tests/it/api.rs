@@ -115,3 +115,25 @@ async fn jobs_and_what_they_cause_are_read() -> Result<()> {
     assert!(jobs.info(id, &now).await.unwrap_err().is_not_found());
     Ok(())
 }
+
+#[tokio::test]
+async fn events_are_followed_and_records_are_found_and_counted() -> Result<()> {
+    let cluster = LocalCluster::start();
+    let (client, now) = (Client::new(&cluster.address)?, QueryOptions::new());
+
+    let mut stream = client.events(&["Job:napper"], 0, &now).await?;
+    cluster.run("job run -detach -", &sleeper("napper", 16), 0);
+    let event = &stream.next().await?[0];
+    assert_eq!((&*event.kind, &*event.key), ("JobRegistered", "napper"));
+    assert_eq!(event.payload["Job"]["JobModifyIndex"], event.index);
+    assert!(client.events(&["Jobs"], 0, &now).await.is_err());
+
+    assert_eq!(client.search("all", "nap", &now).await?.matches["jobs"], ["napper"]);
+    let found = client.fuzzy_search("jobs", "APPE", &now).await?;
+    assert_eq!(found.matches["jobs"][0].scope, ["default", "napper"]);
+    assert!(client.evaluations().count(&now.clone().param("job", "napper")).await? > 0);
+    let gauges = client.agent().gauges(&now).await?;
+    let ready = gauges.iter().find(|gauge| gauge.name == "decamp.nodes.ready");
+    assert_eq!(ready.map(|gauge| gauge.value), Some(3.0));
+    Ok(())
+}
