@@ -90,10 +90,6 @@ impl Client {
         Ok(Self { node, sampler: Arc::new(Mutex::new(sampler)), dynamic_meta: Arc::new(Mutex::new(dynamic_meta)) })
     }
 
-    pub fn spawner(&self) -> Spawner {
-        self.node.spawner.clone()
-    }
-
     pub fn node_id(&self) -> NodeId {
         self.node.facts().id
     }

@@ -1,5 +1,5 @@
 //! Nomad's routes that Decamp lacks. Without this list, some would be taken for the id of a job or
-//! a node, and the 404 of the rest would tell a client that its variable does not exist.
+//! a node, and the 404 of the rest would tell a client that its token does not exist.
 
 use axum::body::Bytes;
 use axum::http::{Method, Request, StatusCode};
@@ -10,34 +10,11 @@ use crate::routes::open_part;
 
 /// Those whose writes need a body.
 const WITH_BODY: &[&str] = &[
-    "/v1/job/{name}/plan",
-    "/v1/job/{name}/dispatch",
-    "/v1/job/{name}/dispatch/payload",
-    "/v1/job/{name}/revert",
-    "/v1/job/{name}/stable",
-    "/v1/job/{name}/scale",
-    "/v1/job/{name}/versions/{id}/tag",
-    "/v1/node/pools",
-    "/v1/node/pool/{name}",
 ];
 
 const OTHERS: &[&str] = &[
     "/v1/jobs/statuses",
-    "/v1/job/{name}/periodic/force",
-    "/v1/job/{name}/submission",
-    "/v1/job/{name}/actions",
-    "/v1/job/{name}/action",
-    "/v1/evaluations/count",
     "/v1/deployment/unblock/{id}",
-    "/v1/client/metadata",
-    "/v1/client/allocation/{id}/exec",
-    "/v1/client/allocation/{id}/restart",
-    "/v1/client/allocation/{id}/signal",
-    "/v1/client/fs/ls/{id}",
-    "/v1/client/fs/stat/{id}",
-    "/v1/client/fs/cat/{id}",
-    "/v1/client/fs/readat/{id}",
-    "/v1/client/fs/stream/{id}",
 ];
 
 /// These paths under `/v1/`, and all that is beneath them.
@@ -49,12 +26,8 @@ const FAMILIES: &[&str] = &[
     "agent/pprof",
     "agent/schedulers",
     "client/identity",
-    "event",
-    "metrics",
     "operator/autopilot",
-    "operator/keyring",
     "operator/license",
-    "operator/scheduler",
     "operator/upgrade-check",
     "operator/utilization",
     "quota",
@@ -62,12 +35,7 @@ const FAMILIES: &[&str] = &[
     "quotas",
     "recommendation",
     "recommendations",
-    "scaling",
-    "search",
     "sentinel",
-    "system/reconcile",
-    "var",
-    "vars",
     "volume/host",
     "volumes/claim",
     "volumes/claims",
@@ -119,14 +87,9 @@ mod tests {
 
     #[test]
     fn a_route_that_is_lacking_is_a_501_unless_its_body_is_no_object() {
-        assert_eq!(status(Request::put("/v1/job/a/b/plan"), r#"{"Job": {}}"#), Some(501));
-        assert_eq!(status(Request::put("/v1/job/a/plan"), "[]"), Some(400));
-        assert_eq!(status(Request::put("/v1/job/a/periodic/force"), ""), Some(501));
-        assert_eq!(status(Request::delete("/v1/job/a/versions/v1/tag"), ""), Some(501));
-        assert_eq!(status(Request::get("/v1/node/pool/a/nodes"), ""), Some(501));
-        assert_eq!(status(Request::get("/v1/var/a/b"), ""), Some(501));
-        assert_eq!(status(Request::get("/v1/metrics"), ""), Some(501));
-        assert_eq!(status(Request::get("/v1/various"), ""), None);
+        assert_eq!(status(Request::get("/v1/quota/a/b"), ""), Some(501));
+        assert_eq!(status(Request::get("/v1/quotas"), ""), Some(501));
+        assert_eq!(status(Request::get("/v1/quotation"), ""), None);
         for job in ["plan", "a%2Fplan", "a/tag"] {
             assert_eq!(status(Request::get(format!("/v1/job/{job}")), ""), None);
         }

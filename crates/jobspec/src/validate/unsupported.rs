@@ -19,7 +19,6 @@ pub fn check<'a>(c: &mut Checker<'a>, job: &'a Job) {
 
 fn check_group<'a>(c: &mut Checker<'a>, group: &'a Group) {
     refuse(c, group.volumes.values().any(|volume| volume.sticky), "sticky host volumes");
-    refuse(c, group.scaling.is_some(), "the scaling block");
     refuse(c, group.consul.as_ref().is_some_and(says_anything), "the consul block");
     refuse(c, group.networks.len() > 1, "more than one network block");
     for network in &group.networks {

@@ -335,6 +335,7 @@ impl Dice<'_> {
             is_final: self.flag(),
             evals: evals.into_iter().flatten().collect(),
             queued: self.some(|d| (d.group(), d.count())),
+            ..Step::default()
         }
     }
 
