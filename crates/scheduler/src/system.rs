@@ -124,7 +124,9 @@ impl<'a> Everywhere<'a> {
         };
         if again {
             let is_in_the_way = former.is_live() || !former.awaits.is_empty() || former.keeps_disk;
-            self.fill(draft, node, is_in_the_way.then_some(former), Cause::Demand);
+            // Whoever stopped it by hand follows the link to its replacement.
+            let is_linked = is_in_the_way || former.stop == Some(StopReason::Operator);
+            self.fill(draft, node, is_linked.then_some(former), Cause::Demand);
         }
     }
 

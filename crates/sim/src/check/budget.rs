@@ -237,11 +237,17 @@ impl<'a> GroupStep<'a> {
     /// A deployment replaces nothing while `max_parallel` moves, its own or not, are in flight.
     fn check_update(&self) -> Verdict {
         let Change { after, stopped, .. } = self.change;
+        let key = self.version.job.key();
         let most = self.group.update.as_ref().map_or(0, |update| update.max_parallel as usize);
         let is_in_flight = |alloc: &&Allocation| self.is_in_flight(after, alloc);
-        let updates = stopped.iter().filter(|old| old.group == self.group.name).any(|old| {
-            old.stop == Some(StopReason::Updated) && old.next.is_some() && !self.was_in_flight(old)
-        });
+        let updates = stopped
+            .iter()
+            .filter(|old| old.job == key && old.group == self.group.name)
+            .any(|old| {
+                old.stop == Some(StopReason::Updated)
+                    && old.next.is_some()
+                    && !self.was_in_flight(old)
+            });
         let in_flight = self.wanted(after).filter(is_in_flight).count();
         ensure!(
             !updates || most == 0 || in_flight <= most,
