@@ -110,6 +110,9 @@ pub struct Evaluation {
     /// The evaluation that follows it.
     #[serde(deserialize_with = "decode::non_empty")]
     pub next_eval: Option<String>,
+    /// When the failed allocation that it stands for may be replaced.
+    #[serde(deserialize_with = "decode::time")]
+    pub wait_until: Option<SystemTime>,
     /// When it was created.
     #[serde(deserialize_with = "decode::time")]
     pub create_time: Option<SystemTime>,

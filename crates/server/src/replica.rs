@@ -107,7 +107,7 @@ fn is_quick(command: &Command) -> bool {
     match command {
         Command::Report { reports, .. } => reports.len() <= FEW_CHANGES,
         Command::Decide { decision: Decision::Step(step), .. } => step.size() <= FEW_CHANGES,
-        Command::RegisterJob { .. } | Command::SetDrain { .. } => true,
+        Command::RegisterJob { .. } | Command::EditJob(..) | Command::SetDrain { .. } => true,
         _ => false,
     }
 }
