@@ -30,6 +30,13 @@ $leaf -keyout unknown.key -out unknown.pem
 echo hello > app
 mkdir d; cp app d; tar czf app.tgz d
 head -c 3000 /dev/zero > big
+cat > ssh <<'END'
+#!/bin/sh
+# Stands in for ssh: it wants the job's key, and serves the repository beside it.
+until [ "$1" = -i ]; do shift; done
+[ "$(cat "$2") $(stat -c %a "$2")" = "key 600" ] && exec git upload-pack "$(dirname "$0")/repo"
+END
+chmod +x ssh
 git init -q repo; cd repo; git config user.name t; git config user.email t@example.com
 for n in 1 2 3; do echo $n > v; git add v; git commit -qm $n; git tag v$n; done
 """
@@ -83,11 +90,13 @@ def test_artifacts_come_over_tls_through_a_proxy_and_from_git(cluster, tmp_path)
     www.mkdir()
     subprocess.run(["sh", "-ec", SET_UP], cwd=www, check=True, capture_output=True)
     with ExitStack() as stack:
-        plain, known, unknown = (stack.enter_context(serve(www, n)) for n in ("", "known", "unknown"))
+        servers = (serve(www, certificate) for certificate in ("", "known", "unknown"))
+        plain, known, unknown = map(stack.enter_context, servers)
         cluster.start_servers()
         proxy, direct = f"http://127.0.0.1:{plain}", "127.0.0.1"
         env = {"HTTP_PROXY": proxy, "HTTPS_PROXY": proxy, "NO_PROXY": direct}
         env |= {name.lower(): value for name, value in env.items()}
+        env["PATH"] = f"{www}:{os.environ['PATH']}"
         with patch.dict(os.environ, env, SSL_CERT_FILE=str(www / "ca.pem")):
             cluster.start_clients(client=block("artifact", http_max_size="2KB"))
         nomad = stack.enter_context(Terminal(cluster))
@@ -103,11 +112,12 @@ def test_artifacts_come_over_tls_through_a_proxy_and_from_git(cluster, tmp_path)
         run("proxied", show, "http://files.invalid/app")
         run("secret", "cat secrets/d/app", f"{proxy}/app.tgz", destination="secrets/")
         run("shallow", f"echo $({history})", f"git::{proxy}/repo?ref=v2&depth=1")
+        run("keyed", "cat local/v", "git@files.invalid:repo?sshkey=a2V5")
         run("unknown", show, f"https://127.0.0.1:{unknown}/app")
         run("big", show, f"{proxy}/big")
 
         for name in ("known", "insecure", "tunnelled", "proxied", "secret"):
             assert nomad.output(name) == "hello\n"
-        assert nomad.output("shallow") == "2 1\n"
+        assert (nomad.output("shallow"), nomad.output("keyed")) == ("2 1\n", "3\n")
         for name, cause in (("unknown", "certificate"), ("big", "http_max_size")):
             assert cause in nomad(f"alloc status {nomad.allocs(name, 'failed')[0]['ID']}")

@@ -3,8 +3,9 @@
 //! Invariant: symlinks are made last, and never beneath one another, so nothing is written through
 //! one. Where they point is for [`crate::inspect`] to judge.
 
+use std::cell::Cell;
 use std::fs::{self, File, Permissions};
-use std::io::{self, BufRead, BufReader, Read, Write};
+use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom, Write};
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Component, Path, PathBuf};
 use std::time::{Duration, SystemTime};
@@ -22,6 +23,8 @@ const DECODER_MEMORY_KB: u32 = 128 * 1024;
 const LONGEST_LINK: u64 = 4096;
 /// The tar reader holds an entry's extended headers in memory, however long they claim to be.
 const LONGEST_HEADERS: u64 = 1 << 20;
+/// Likewise, the zip reader holds the whole index before any entry can be counted.
+const LONGEST_INDEX: u64 = 64 << 20;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Format {
@@ -148,13 +151,26 @@ fn damaged(cause: impl std::fmt::Display) -> Error {
 }
 
 /// Fails once it has yielded what it is allowed.
-struct Rationed<'a>(Box<dyn Read>, &'a std::cell::Cell<u64>);
+struct Rationed<'a, R>(R, &'a Cell<u64>);
 
-impl Read for Rationed<'_> {
+impl<R: Seek> Seek for Rationed<'_, R> {
+    fn seek(&mut self, to: SeekFrom) -> io::Result<u64> {
+        self.0.seek(to)
+    }
+
+    fn stream_position(&mut self) -> io::Result<u64> {
+        self.0.stream_position()
+    }
+}
+
+impl<R: Read> Read for Rationed<'_, R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let count = self.0.read(buffer)?;
         let left = self.1.get().checked_sub(count as u64);
-        self.1.set(left.ok_or_else(|| io::Error::other("over 1 MiB lies between two files"))?);
+        let spent = || {
+            io::Error::other("its headers are over the limit: 1 MiB each in a tar, 64 MiB in a zip")
+        };
+        self.1.set(left.ok_or_else(spent)?);
         Ok(count)
     }
 }
@@ -188,7 +204,9 @@ fn untar(stream: Box<dyn Read>, tree: &mut Tree<'_>) -> Result<()> {
 }
 
 fn unzip(file: BufReader<File>, tree: &mut Tree<'_>) -> Result<()> {
-    let mut archive = zip::ZipArchive::new(file).map_err(damaged)?;
+    let allowed = LONGEST_INDEX.into();
+    let mut archive = zip::ZipArchive::new(Rationed(file, &allowed)).map_err(damaged)?;
+    allowed.set(u64::MAX);
     for index in 0..archive.len() {
         let mut entry = archive.by_index(index).map_err(damaged)?;
         let path = PathBuf::from(&*entry.name().map_err(damaged)?);

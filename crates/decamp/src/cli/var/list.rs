@@ -41,7 +41,8 @@ pub async fn run(Args { prefix, shape, listing, connection }: Args) -> Result<()
         })),
         Form::Json => output::json(&variables.iter().map(show::as_json).collect()),
         Form::Terse if connection.spans_namespaces() => {
-            variables.iter().for_each(|it| say!("{}|{}", it.namespace, it.path));
+            let width = variables.iter().map(|it| it.namespace.len()).max().unwrap_or(0);
+            variables.iter().for_each(|it| say!("{:width$}  {}", it.namespace, it.path));
         }
         Form::Terse => variables.iter().for_each(|it| say!("{}", it.path)),
         Form::Table if variables.is_empty() => say!("No variables found"),
