@@ -73,6 +73,7 @@ def test_plan_exits_by_what_would_change_and_changes_nothing(cli):
     more = release(name, "a", 2, QUICK + extra_task("more", "true"))
     assert 'Task: "more"' in cli("job plan -", more, code=1)
     cli("job plan -", release(name, "a", -1), code=255)
+    cli("job plan -misspelt -", code=255)
     cli("job run -check-index 1 -", release(name, "b"), code=1)
     assert numbers(cli.cluster, name) == [0]
 
@@ -207,3 +208,39 @@ def test_init_writes_a_valid_job_and_overwrites_nothing(own, tmp_path):
     assert "#" not in path.read_text()
     own(f"validate {path}")
     own(f"job init {path}", code=1)
+
+
+def test_a_plan_counts_a_system_jobs_nodes_and_resources_can_be_preserved(own):
+    def agent(word: str, memory_mb: int = 16) -> str:
+        return jobs.shell(
+            "agent", f"echo {word}; exec sleep 3600", 1, "system", memory_mb=memory_mb
+        )
+
+    assert "(2 create)" in own("job plan -", agent("a"), code=1)
+    own("job run -", agent("a"))
+    assert "(1 create/destroy update, 1 ignore)" in own("job plan -", agent("b"), code=1)
+    own("job scale agent 2", code=1)
+    own("job run -preserve-resources -", agent("a", 32))
+    assert numbers(own.cluster, "agent") == [0]
+
+
+def test_a_plan_names_what_it_would_preempt(own):
+    own("operator scheduler set-config -preempt-service-scheduler=true")
+    own("job run -", jobs.shell("low", count=2, job="priority = 10", group=QUICK, memory_mb=10_000))
+    high = jobs.shell("high", job="priority = 90", memory_mb=10_000)
+    for cli in own, Commands(own.cluster, NOMAD):
+        assert " low " in cli("job plan -", high, code=1).split("Preemptions:")[1]
+    assert len(own.cluster.running("low")) == 2
+
+
+def test_sources_tags_and_scaling_survive_a_snapshot(own, tmp_path):
+    own("job run -", release("saved", "a", group=QUICK + BOUNDS))
+    own("job tag apply -name first saved")
+    own("job scale saved 2")
+    views = "job inspect -hcl saved", "job history saved", "job scaling-events saved"
+    before = [own(view) for view in views]
+    own(f"operator snapshot save {tmp_path}/state")
+    own("job stop -purge saved")
+    own(f"operator snapshot restore {tmp_path}/state")
+    assert [own(view) for view in views] == before
+    assert len(own.cluster.api.get("/v1/scaling/policies?job=saved")) == 1

@@ -116,7 +116,10 @@ mod tests {
                 r#"Groups[1].Count: expected a whole number, found "3""#,
             ),
             (r#"{"Count": 1.5}"#, "Count: expected a whole number, found 1.5"),
-            (r#"{"Count": -1}"#, "Count: expected a whole number from 0 to 4294967295, found -1"),
+            (
+                r#"{"Count": -1}"#,
+                "Count: expected a whole number from 0 to 4294967295 (not negative), found -1",
+            ),
             (r#"{"Meta": {"a": 7}}"#, r#"Meta["a"]: expected a string, found 7"#),
             (r#"{"Groups": [null]}"#, "Groups[0]: expected an object, found null"),
             (r#"{"Groups": {}}"#, "Groups: expected a list, found an object"),

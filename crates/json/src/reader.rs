@@ -21,7 +21,9 @@ impl Reader<'_> {
         }
         number.and_then(|number| N::try_from(number).ok()).ok_or_else(|| {
             let (least, most) = (least.into(), most.into());
-            Error::mismatch(format_args!("a whole number from {least} to {most}"), self.0)
+            let is_negative = least == 0 && number.is_some_and(|number| number < 0);
+            let note = if is_negative { " (not negative)" } else { "" };
+            Error::mismatch(format_args!("a whole number from {least} to {most}{note}"), self.0)
         })
     }
 }
