@@ -26,6 +26,7 @@ use self::error::Result;
 use self::inspect::{Budget, Owner};
 use self::install::Destination;
 use self::source::{Getter, Mode, Source};
+pub use self::tls::{Stream, secure};
 
 /// What a client lets one artifact take. Zero is no limit. The defaults are Nomad's.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -1,4 +1,5 @@
-//! TLS for downloads. The host's roots are read for each connection, and so cost no memory between.
+//! TLS for downloads and checks. The host's roots are read for each connection, and so cost no
+//! memory between.
 
 use std::sync::Arc;
 
@@ -11,11 +12,13 @@ use tokio_rustls::TlsConnector;
 
 use crate::error::{Error, Result};
 
-pub(crate) trait Stream: AsyncRead + AsyncWrite + Send + Unpin {}
+/// A connection, with or without TLS.
+pub trait Stream: AsyncRead + AsyncWrite + Send + Unpin {}
 
 impl<T: AsyncRead + AsyncWrite + Send + Unpin> Stream for T {}
 
-pub(crate) async fn secure(
+/// Speaks TLS over `stream`, to a peer that must prove to be `host` unless `insecure`.
+pub async fn secure(
     stream: Box<dyn Stream>,
     host: &str,
     insecure: bool,

@@ -94,7 +94,7 @@ fn check_services<'a>(c: &mut Checker<'a>, services: &'a [Service]) {
 
 fn check_check(c: &mut Checker<'_>, check: &Check) {
     let mode = check.address_mode.as_str();
-    refuse(c, check.protocol == "https", "protocol = \"https\"");
+    
     refuse(c, !matches!(mode, "" | "host"), format_args!("address_mode {mode:?}"));
 }
 
