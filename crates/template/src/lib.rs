@@ -70,14 +70,13 @@ impl Template {
         }
         let left = if left.is_empty() { "{{" } else { left };
         let right = if right.is_empty() { "}}" } else { right };
-        nesting::check_size(text)?;
+        nesting::check(text, left, right)?;
         let parsed = Parser::new(text, left, right).and_then(Parser::parse);
         let (body, defined) = parsed.map_err(|error| match error {
             TemplateError::Parse { line, message, .. }
             | TemplateError::Lex { line, message, .. } => Error { line: line.max(1), message },
             other => Error { line: 1, message: other.to_string() },
         })?;
-        nesting::check(text, left, right)?;
         let defined = defined.into_iter().map(|it| (it.name.to_string(), it.body)).collect();
         let template = Self { body, defined };
         check::names(&template)?;

@@ -6,6 +6,7 @@ use crate::Error;
 
 /// gotmpl recurses once for each `else if`, with no limit of its own.
 const MAX_ELSE_IFS: usize = 100;
+const MAX_OPEN: usize = 32;
 
 struct Open<'a> {
     word: &'a str,
@@ -15,7 +16,7 @@ struct Open<'a> {
 }
 
 /// Counts in plain text too, so that it holds however the text is read.
-pub fn check_size(text: &str) -> Result<(), Error> {
+fn check_size(text: &str) -> Result<(), Error> {
     let goes_on = |after: &&str| ["if", "with"].iter().any(|it| after.trim_start().starts_with(it));
     if text.split("else").skip(1).filter(goes_on).count() > MAX_ELSE_IFS {
         let message = format!("\"else if\" is used more than the limit of {MAX_ELSE_IFS} times");
@@ -25,6 +26,7 @@ pub fn check_size(text: &str) -> Result<(), Error> {
 }
 
 pub fn check(text: &str, left: &str, right: &str) -> Result<(), Error> {
+    check_size(text)?;
     let error = |place: &str, message: String| Error {
         line: 1 + text[..text.len() - place.len()].matches('\n').count(),
         message,
@@ -55,7 +57,12 @@ pub fn check(text: &str, left: &str, right: &str) -> Result<(), Error> {
         if !is_in_place {
             return Err(error(place, format!("this {word:?} belongs to nothing")));
         }
-        rest = after_action(action, right).unwrap_or_default();
+        if open.len() > MAX_OPEN {
+            return Err(error(place, format!("actions nest deeper than the limit of {MAX_OPEN}")));
+        }
+        // The parser has the better words for an action that is never closed.
+        let Some(after) = after_action(action, right) else { return Ok(()) };
+        rest = after;
     }
     open.pop().map_or(Ok(()), |it| Err(error(it.place, format!("this {:?} has no end", it.word))))
 }

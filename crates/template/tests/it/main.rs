@@ -112,7 +112,7 @@ fn parsing_refuses_what_could_never_run() {
         ("[[ if 1 ]][[ else ]][[ else ]][[ end ]]", "line 1: "),
         ("[[ if 1 ]][[ break ]][[ end ]]", "belongs to nothing"),
         ("[[ template `a` ]]", "no template named"),
-        ("\n\n[[ if ]]", "line 3: "),
+        ("\n\n[[ if ]][[ end ]]", "line 3: "),
     ] {
         let error = Template::parse(text, "[[", "]]").unwrap_err().to_string();
         assert!(error.contains(expected), "{text}: {error}");
@@ -141,7 +141,13 @@ fn rendering_is_bounded() {
     for text in [
         format!("{{{{ {}1{} }}}}", "(".repeat(deep), ")".repeat(deep)),
         "{{ if 1 }}".repeat(deep) + &"{{ end }}".repeat(deep),
-        format!("{{{{ if 0 }}}}{}{}", "{{ else if 0 }}".repeat(100), "{{ if 1 }}".repeat(deep)),
+        [
+            "{{ if 0 }}".repeat(32),
+            "{{ else if 0 }}".repeat(100),
+            format!("{{{{ {}1{} }}}}", "(".repeat(deep), ")".repeat(deep)),
+            "{{ end }}".repeat(32),
+        ]
+        .concat(),
         "{{ block `a` 1 }}".repeat(deep) + &"{{ end }}".repeat(deep),
         format!("{{{{ if 0 }}}}{}{{{{ end }}}}", "{{ else if 0 }}".repeat(deep)),
         format!("{{{{ with 0 }}}}{}{{{{ end }}}}", "{{ else with 0 }}".repeat(deep)),
