@@ -18,7 +18,7 @@ from urllib.parse import quote
 import pytest
 
 import jobs
-from cluster import NOMAD, eventually
+from cluster import NOMAD, eventually, stays
 from terminal import IDLE, Terminal, block, ids, rows
 from test_commands import DECAMP, Commands
 
@@ -60,6 +60,26 @@ def await_text(fd, text):
         return text.encode() in seen
 
     eventually(arrived, f"{text!r} is shown", 10)
+
+
+# It shapes its own cluster, so it comes before the shared one starts.
+def test_exec_passes_followers_and_ends_though_its_input_is_held_up(cluster):
+    cluster.start_servers(3)
+    cluster.start_clients(2)
+    cli = Commands(cluster, DECAMP)
+    _, alloc = start(cli)
+    text = "row\n" * 300_000
+    for agent in [*cluster.servers, *cluster.clients]:
+        assert cli(f"alloc exec -address {agent.address} {alloc} cat", stdin=text) == text
+
+    words = ["alloc", "exec", alloc, "sh", "-c", "echo $$; exec sleep 3600"]
+    with (
+        open("/dev/zero", "rb") as endless,
+        running(cli, *words, stdin=endless, stdout=subprocess.PIPE) as caller,
+    ):
+        process = f"/proc/{int(caller.stdout.readline())}"
+        stays(lambda: os.path.exists(process), "the command runs", 1)
+    eventually(lambda: not os.path.exists(process), "the command has ended", 20)
 
 
 def test_files_are_listed_read_and_followed_but_not_secrets_or_the_hosts(cli):
