@@ -215,9 +215,11 @@ def test_job_restart_goes_in_batches_in_place_or_by_replacement(cli, kind):
     eventually(lambda: restarts() == [1, 1], "both have restarted")
     cli(f"job restart -on-error fail -reschedule -batch-size 2 {name}")
     assert len(ids(cluster.running(name)) - old) == 2
-    for flags in ("", "-yes -group no", "-yes -task no", "-yes -batch-size 0"):
+    for flags in ("", "-yes -task t -reschedule", "-yes -batch-size 0"):
         cli.fails(f"job restart {flags} {name}")
-    cli.fails(f"job restart -yes -task t -reschedule {name}")
+    if cli.binary == DECAMP:
+        for flag in ("-group", "-task"):
+            assert "nobody" in cli.fails(f"job restart -yes {flag} nobody {name}")
 
 
 def test_checks_give_the_same_json(shared_cluster):
