@@ -1,5 +1,10 @@
 """Templates, secrets and restarts by hand, beyond the everyday cases."""
 
+import socket
+import ssl
+import subprocess
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import pytest
@@ -125,3 +130,100 @@ def test_a_stop_can_skip_the_shutdown_delays(nomad):
     stays(lambda: nomad.cluster.running("slow"), "the delay holds", 1)
     nomad("job stop -detach -no-shutdown-delay slow")
     nomad.allocs("slow", "complete", 2)
+
+
+def service(name, port, *checks, **settings):
+    plain = block("service", name=name, provider="nomad", port=str(port), **settings)
+    return plain.removesuffix("}\n") + "".join(checks) + "}\n"
+
+
+def test_a_service_takes_its_tasks_template_variables_through_an_agents_restart(cluster):
+    cluster.start_servers()
+    (client,) = cluster.start_clients()
+    nomad = Terminal(cluster)
+    put(nomad, "tagged", "one")
+    task = template(f"V={value_of('tagged')}\nKEY=unlisted", "secrets/env", env=True)
+    task += service("tagged", 80, address="127.0.0.1", tags=["v-${V}"])
+    nomad.start("tagged", jobs.shell("tagged", task=task))
+
+    def listed():
+        return [(it["Tags"], it["ModifyIndex"]) for it in cluster.api.get("/v1/service/tagged")]
+
+    ((tags, index),) = eventually(listed, "it is registered", 10)
+    assert tags == ["v-one"]
+    client.stop()
+    client.start()
+    stays(lambda: listed() == [(tags, index)], "the registration is left alone", 3)
+    put(nomad, "tagged", "two")
+    eventually(lambda: [it[0] for it in listed()] == [["v-two"]], "the next run's tag", 20)
+
+
+def test_a_task_that_waits_for_an_artifact_stops_at_once_and_leaves_nothing(nomad):
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        silent.settimeout(20)
+        task = block("artifact", source=f"http://127.0.0.1:{silent.getsockname()[1]}/a")
+        nomad.run(jobs.shell("stalled", task=task))
+        with silent.accept()[0] as download:
+            (alloc,) = ids(nomad.allocs("stalled", "pending"))
+            nomad("job stop -detach stalled")
+            download.settimeout(5)
+            while download.recv(4096):
+                pass
+    nomad.allocs("stalled", "complete")
+    assert alloc not in Path("/proc/mounts").read_text()
+    assert ".artifact" not in nomad(f"alloc fs {alloc}")
+
+
+def test_a_restart_renders_again_only_under_render_templates(nomad):
+    for name, again, output in [("anew", True, "x\nx\n"), ("asis", False, "x\nspoilt\n")]:
+        policy = block("restart", attempts=1, delay="0s", mode="fail", render_templates=again)
+        group = block("reschedule", attempts=0, unlimited=False)
+        script = "cat local/v; echo spoilt > local/v; exit 1"
+        task = policy + template("x\n", "local/v")
+        nomad.run(jobs.shell(name, script, kind="batch", group=group, task=task))
+        (alloc,) = ids(nomad.allocs(name, "failed"))
+        assert nomad.printed(alloc, output) == output
+
+
+class Well(BaseHTTPRequestHandler):
+    def do_GET(self):
+        self.send_response(204)
+        self.end_headers()
+
+
+def serve_tls(home):
+    """Answers on 127.0.0.1, with a certificate of its own for that address."""
+    home.mkdir()
+    command = (
+        "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -keyout key -out cert"
+        f" -subj /CN={home.name} -addext subjectAltName=IP:127.0.0.1"
+        " -addext basicConstraints=CA:FALSE"
+    )
+    subprocess.run(command.split(), cwd=home, check=True, capture_output=True)
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(home / "cert", home / "key")
+    server = ThreadingHTTPServer(("127.0.0.1", 0), Well)
+    server.socket = context.wrap_socket(server.socket, server_side=True)
+    threading.Thread(target=server.serve_forever, daemon=True).start()
+    return server.server_port
+
+
+def test_an_https_check_verifies_the_certificate_unless_told_not_to(cluster, tmp_path, monkeypatch):
+    known, unknown = serve_tls(tmp_path / "known"), serve_tls(tmp_path / "unknown")
+    monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "known/cert"))
+    cluster.start_servers()
+    cluster.start_clients()
+    task = ""
+    https = {"type": "http", "protocol": "https", "path": "/", "interval": "1s", "timeout": "1s"}
+    for name, port in [("known", known), ("unknown", unknown), ("skipped", unknown)]:
+        check = block("check", name=name, tls_skip_verify=name == "skipped", **https)
+        task += service(name, port, check, address="127.0.0.1")
+    alloc = Terminal(cluster).start("tls", jobs.shell("tls", task=task))
+
+    def settled():
+        results = cluster.api.get(f"/v1/client/allocation/{alloc}/checks").values()
+        found = {it["Check"]: it["Output"] for it in results}
+        passed = {name for name, output in found.items() if output == "nomad: http ok"}
+        return passed == {"known", "skipped"} and "certificate" in found["unknown"]
+
+    eventually(settled, "only the unknown certificate fails", 15)

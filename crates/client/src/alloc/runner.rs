@@ -22,7 +22,6 @@ use tokio::sync::{mpsc, watch};
 
 use super::checks::{Checks, Ticket};
 use super::copier::Copier;
-
 use super::lifecycle::{Outcome, Role};
 use super::record::{Circumstances, Record, Stored};
 use super::services::{self, Offer};
@@ -93,7 +92,7 @@ impl Runner {
         let stored = record.clone().map(|record| (record, assignment.version.clone()));
         let record = record.unwrap_or_else(|| Record::new(&assignment, now(&node)));
         Self {
-            offers: offers(&node, &assignment),
+            offers: offers(&node, &assignment, &record),
             processes: vec![None; record.tasks.len()],
             supervisors: BTreeMap::new(),
             errands: BTreeMap::new(),
@@ -248,6 +247,13 @@ impl Runner {
         let reactions = self.record.react(&self.assignment, now);
         let steps = self.record.advance(&self.assignment, given, now);
         self.drop_errands();
+        for &task in &steps.launch {
+            let named = self.named_by_services(task);
+            if named != self.record.tasks[task].supplies.for_services {
+                self.record.tasks[task].supplies.for_services = named;
+                self.offers = offers(&self.node, &self.assignment, &self.record);
+            }
+        }
         let offered = self.offers.iter().filter(|o| self.record.offers(o.instance.task.as_deref()));
         self.checks.watch(offered.clone().flat_map(|offer| &offer.checks), now.moment);
         let services = offered.map(|offer| offer.instance.clone()).collect();
@@ -323,7 +329,13 @@ impl Runner {
         if assignment.order != self.assignment.order {
             if self.record.fits(&assignment) {
                 self.assignment = assignment;
-                self.offers = offers(&self.node, &self.assignment);
+                for task in 0..self.record.tasks.len() {
+                    // An update may name more variables. The run keeps the values that it has.
+                    let mut named = self.named_by_services(task);
+                    named.append(&mut self.record.tasks[task].supplies.for_services);
+                    self.record.tasks[task].supplies.for_services = named;
+                }
+                self.offers = offers(&self.node, &self.assignment, &self.record);
             } else {
                 tracing::error!(alloc = %self.id(), "cannot change its set of tasks in place");
                 self.assignment.order.intent = assignment.order.intent;
@@ -441,6 +453,7 @@ fn now(node: &Node) -> Now {
     Now { moment: node.clock.now(), wall: wall(), jitter: fastrand::f64() }
 }
 
-fn offers(node: &Node, assignment: &Assignment) -> Vec<Offer> {
-    services::resolve(assignment.context(&node.facts(), &node.dir(assignment.order.id)))
+fn offers(node: &Node, assignment: &Assignment, record: &Record) -> Vec<Offer> {
+    let (facts, dir) = (node.facts(), node.dir(assignment.order.id));
+    services::resolve(assignment.context(&facts, &dir), &record.tasks)
 }

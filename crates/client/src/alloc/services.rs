@@ -3,8 +3,9 @@
 use decamp_model::job::{Check, CheckKind, OnUpdate, Provider, Service, Task};
 use decamp_model::{Name, ServiceInstance, alloc_name};
 
-use super::env::{Context, Scope, host_port};
-use crate::check::{CheckSpec, HttpProbe, Probe};
+use super::env::{Context, Scope, Vars, host_port};
+use super::task::TaskRecord;
+use crate::check::{CheckSpec, HttpProbe, Probe, Scheme};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Offer {
@@ -13,18 +14,30 @@ pub struct Offer {
 }
 
 /// The services that belong in the built-in catalog.
-pub fn resolve(context: Context) -> Vec<Offer> {
+pub fn resolve(context: Context, records: &[TaskRecord]) -> Vec<Offer> {
     let group = context.group;
     let of_tasks = group.tasks.iter().map(|task| (Some(task), &task.services));
     let mut offers = Vec::new();
     for (task, services) in of_tasks.chain([(None, &group.services)]) {
         if !services.is_empty() {
-            let scope = Scope::new(context, task);
+            let mut scope = Scope::new(context, task);
+            if let Some(record) = task.and_then(|it| records.iter().find(|r| r.name == it.name)) {
+                scope = scope.with(&record.supplies.for_services);
+            }
             let ours = services.iter().filter(|service| service.provider == Provider::Nomad);
             offers.extend(ours.map(|service| offer(context, &scope, task, service)));
         }
     }
     offers
+}
+
+/// Those of the templates' variables that the task's services name. The others may be secret.
+pub fn named_by(task: &Task, mut rendered: Vars) -> Vars {
+    if !rendered.is_empty() {
+        let text = serde_json::to_string(&task.services).unwrap_or_default();
+        rendered.retain(|name, _| text.contains(&format!("${{{name}}}")));
+    }
+    rendered
 }
 
 fn offer(context: Context, scope: &Scope, task: Option<&Task>, service: &Service) -> Offer {
@@ -66,7 +79,11 @@ fn spec(context: Context, scope: &Scope, service: &ServiceInstance, check: &Chec
         .flat_map(|(name, values)| values.iter().map(|value| (name.clone(), scope.fill(value))));
     let probe = match (check.kind, scope.fill(&check.protocol).as_str()) {
         (CheckKind::Tcp, _) => Probe::Tcp,
-        (CheckKind::Http, "" | "http") => Probe::Http(HttpProbe {
+        (CheckKind::Http, protocol @ ("" | "http" | "https")) => Probe::Http(HttpProbe {
+            scheme: match protocol {
+                "https" => Scheme::Https { skip_verify: check.tls_skip_verify },
+                _ => Scheme::Http,
+            },
             method: scope.fill(&check.method),
             path: scope.fill(&check.path),
             headers: header.collect(),
@@ -112,7 +129,8 @@ mod tests {
         };
         let group = Group { services: vec![service], ..Group::default() };
 
-        let [plain, canary] = [false, true].map(|is| with_context(&group, is, resolve).remove(0));
+        let [plain, canary] =
+            [false, true].map(|is| with_context(&group, is, |it| resolve(it, &[])).remove(0));
 
         assert_eq!((&*plain.instance.name, plain.instance.port), ("api-web", 2000));
         assert_eq!([plain.instance.tags, canary.instance.tags], [["slot-2"], ["canary"]]);

@@ -8,7 +8,7 @@ use decamp_model::job::CheckRestart;
 use decamp_model::{Duration, Name};
 use serde::Serialize;
 
-pub use self::probe::{Finding, HttpProbe, Probe};
+pub use self::probe::{Finding, HttpProbe, Probe, Scheme};
 use crate::clock::{Moment, wall};
 
 /// The least time between two probes of one check.

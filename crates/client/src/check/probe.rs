@@ -3,6 +3,7 @@
 use std::error::Error;
 
 use bytes::Bytes;
+use decamp_artifact::Stream;
 use decamp_model::Duration;
 use http::header::{CONNECTION, HOST, USER_AGENT};
 use http::{HeaderValue, Request};
@@ -22,8 +23,18 @@ pub enum Probe {
     Unsupported,
 }
 
+#[derive(Clone, Copy, Debug, Default, PartialEq, Hash)]
+pub enum Scheme {
+    #[default]
+    Http,
+    Https {
+        skip_verify: bool,
+    },
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Hash)]
 pub struct HttpProbe {
+    pub scheme: Scheme,
     /// Empty means `GET`.
     pub method: String,
     pub path: String,
@@ -47,7 +58,7 @@ impl Probe {
                     Ok(Finding { passed: true, code: None, output: "nomad: tcp ok".into() })
                 }
                 Self::Http(http) => http.run(address).await,
-                Self::Unsupported => Err("only tcp and plain http checks can run here".into()),
+                Self::Unsupported => Err("only tcp and http checks can run here".into()),
             }
         };
         let cause = match tokio::time::timeout(timeout.to_std(), attempt).await {
@@ -74,9 +85,17 @@ impl HttpProbe {
         Ok(request)
     }
 
+    async fn connect(&self, address: &str) -> Result<Box<dyn Stream>, Failure> {
+        let socket = Box::new(TcpStream::connect(address).await?);
+        let Scheme::Https { skip_verify } = self.scheme else { return Ok(socket) };
+        let host = address.rsplit_once(':').map_or(address, |it| it.0).trim_matches(['[', ']']);
+        // Boxed, or TLS's buffers would be part of every probe.
+        Ok(Box::pin(decamp_artifact::secure(socket, host, skip_verify)).await?)
+    }
+
     async fn run(&self, address: &str) -> Result<Finding, Failure> {
         let request = self.request(address)?;
-        let socket = TokioIo::new(TcpStream::connect(address).await?);
+        let socket = TokioIo::new(self.connect(address).await?);
         let (mut sender, connection) = hyper::client::conn::http1::handshake(socket).await?;
         let exchange = async {
             let (head, mut body) = sender.send_request(request).await?.into_parts();

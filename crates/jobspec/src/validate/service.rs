@@ -117,7 +117,7 @@ fn check_check(c: &mut Checker<'_>, service: &Service, check: &Check, labels: &L
         (!check.initial_status.is_empty(), "initial_status"),
         (!check.command.is_empty() || !check.args.is_empty(), "command"),
         (!check.grpc_service.is_empty() || check.grpc_use_tls, "gRPC"),
-        (check.tls_skip_verify, "tls_skip_verify"),
+        (check.tls_skip_verify && check.protocol != "https", "tls_skip_verify"),
     ] {
         c.advise(!is_set, format_args!("{key} has no effect on this check"));
     }

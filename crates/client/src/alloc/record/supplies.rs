@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Record, Steps};
 use crate::alloc::Assignment;
+use crate::alloc::env::Vars;
 use crate::alloc::lifecycle::Role;
 use crate::alloc::task::{Fate, Now, Stage, TaskRecord};
 use crate::clock::Moment;
@@ -33,7 +34,11 @@ pub struct Supplies {
     pub fetched: bool,
     /// A digest for each template, as the latest run knows it.
     pub applied: Vec<u64>,
-    /// Likewise, as the files are now.
+    /// What the latest run's services take from its templates. Stored, so that they keep their
+    /// names and checks while a restarted agent has yet to render.
+    #[serde(default, skip_serializing_if = "Vars::is_empty")]
+    pub for_services: Vars,
+    /// A digest for each template, as the files are now.
     #[serde(skip)]
     pub rendered: Option<Vec<u64>>,
     /// What is to be under way.
@@ -129,7 +134,8 @@ impl Record {
     pub(in crate::alloc) fn resume_errands(&mut self, assignment: &Assignment, rebooted: bool) {
         for at in 0..self.tasks.len() {
             let (spec, task) = (self.spec(assignment, at), &mut self.tasks[at]);
-            if task.is_launched() && !spec.templates.is_empty() {
+            // No run outlives a reboot, and the next may need its artifacts back first.
+            if !rebooted && task.is_launched() && !spec.templates.is_empty() {
                 task.supplies.errand = Some(Errand::Render);
             }
             // The secrets directory lives in memory.

@@ -7,6 +7,7 @@ use futures_util::future::{AbortHandle, abortable};
 use super::{Event, Runner};
 use crate::alloc::env::Vars;
 use crate::alloc::record::{Errand, Reaction};
+use crate::alloc::services;
 use crate::alloc::supply::{self, News, Renderer};
 use crate::alloc::task::{End, Misfire, Now, Stage};
 
@@ -33,6 +34,10 @@ impl Drop for Underway {
 impl Runner {
     pub(super) fn rendered_env(&self, task: usize) -> Vars {
         self.errands.get(&task).map(|it| it.env.clone()).unwrap_or_default()
+    }
+
+    pub(super) fn named_by_services(&self, task: usize) -> Vars {
+        services::named_by(self.record.spec(&self.assignment, task), self.rendered_env(task))
     }
 
     pub(super) fn drop_errands(&mut self) {
