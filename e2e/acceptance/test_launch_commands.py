@@ -108,3 +108,9 @@ def test_launches_go_on_over_a_change_of_leader_and_none_is_repeated(cluster):
     cluster.leader().stop()
     times = eventually(lambda: launched(len(before) + 3), "the new leader launches")
     assert all(time % 2 == 0 for time in times) and all(a < b for a, b in pairwise(times))
+
+
+def test_the_status_says_when_a_failed_allocation_is_tried_again(nomad):
+    policies = block("restart", attempts=0, mode="fail") + block("reschedule", delay="10m")
+    nomad.run(jobs.shell("flaky", "exit 1", kind="batch", group=policies))
+    eventually(lambda: "9m5" in run(nomad, DECAMP, "job status flaky"), "the delay shows", 9)

@@ -136,19 +136,21 @@ fn mistakes_in_an_exec_config() {
 }
 
 #[test]
-fn a_mistake_is_reported_before_the_missing_feature_that_holds_it() {
-    let template = |path| job(&file("", "", &format!("template {{ destination = {path:?} }}")));
-    assert_only_error(&template("../alloc/x"), "does not support the template block");
-    let errors = errors(&template("local/../../../x"));
+fn a_mistake_is_reported_before_a_missing_feature() {
+    let with_vault = |path| {
+        let task = format!("vault {{}};template {{;data = \"x\";destination = {path:?};}}");
+        job(&file("", "", &task))
+    };
+    assert_only_error(&with_vault("../alloc/x"), "does not support the vault block");
+    let errors = errors(&with_vault("local/../../../x"));
     assert!(errors[0].contains("outside") && errors[1].contains("does not support"), "{errors:?}");
 }
 
 #[test]
 fn every_missing_feature_is_refused_by_name() {
     let errors = errors(&job(BEYOND)).join("\n");
-    let features = "multiregion consul \
-        \"bridge\" dns Consul connect \"docker\" identity template \
-        vault action device";
+    let features =
+        r#"multiregion consul "bridge" dns Consul connect "docker" identity vault device"#;
     for feature in features.split(' ') {
         let names_it =
             |line: &str| line.split(' ').skip_while(|it| *it != "support").any(|it| it == feature);

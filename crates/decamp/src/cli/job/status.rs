@@ -100,6 +100,7 @@ async fn show(client: &Client, listed: &JobListing, args: &Args) -> Result<()> {
         show_evaluations(&evals, args.detail);
     }
     show_failures(&evals);
+    show_retry(&evals);
     if let Some(deployment) = jobs.latest_deployment(id, &now).await?.value {
         output::heading("Latest Deployment");
         deployment::status::show(&deployment, args.detail);
@@ -183,4 +184,13 @@ fn show_failures(evals: &[Evaluation]) {
         say!("Task Group {group:?}:");
         follow::reasons(failure).iter().for_each(|reason| say!("  * {reason}"));
     }
+}
+
+/// When a failed allocation is next replaced, if one waits out its reschedule delay.
+fn show_retry(evals: &[Evaluation]) {
+    let waiting = evals.iter().filter(|eval| eval.status == EvalStatus::Pending);
+    let Some(at) = waiting.filter_map(|eval| eval.wait_until).min() else { return };
+    let left = at.duration_since(std::time::SystemTime::now()).unwrap_or_default();
+    output::heading("Future Rescheduling Attempts");
+    say!("{} ({} from now)", format::time(Some(at)), format::rough(left));
 }
