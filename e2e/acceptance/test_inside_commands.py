@@ -67,12 +67,14 @@ def test_exec_passes_followers_and_ends_though_its_input_is_held_up(cluster):
     cluster.start_servers(3)
     cluster.start_clients(2)
     cli = Commands(cluster, DECAMP)
-    _, alloc = start(cli)
+    name, alloc = start(cli)
     text = "row\n" * 300_000
     for agent in [*cluster.servers, *cluster.clients]:
         assert cli(f"alloc exec -address {agent.address} {alloc} cat", stdin=text) == text
 
-    words = ["alloc", "exec", alloc, "sh", "-c", "echo $$; exec sleep 3600"]
+    (host,) = cluster.running(name)
+    afar = next(agent for agent in cluster.clients if agent.node_id != host["NodeID"])
+    words = ["alloc", "exec", "-address", afar.address, alloc, "sh", "-c", "echo $$; exec sleep 99"]
     with (
         open("/dev/zero", "rb") as endless,
         running(cli, *words, stdin=endless, stdout=subprocess.PIPE) as caller,

@@ -25,7 +25,8 @@ use crate::socket::{self, Socket};
 
 const MAX_COMMANDS: usize = 256;
 /// Keeps a proxy's connection open, and finds out that a caller has left whose input is held up.
-const HEARTBEAT: Duration = Duration::from_secs(5);
+/// That news travels one agent with each beat.
+const HEARTBEAT: Duration = Duration::from_secs(1);
 /// How long a caller gets to read the end and hang up. Closing first could reset the connection.
 const LINGER: Duration = Duration::from_secs(60);
 /// What a close frame has room for.
