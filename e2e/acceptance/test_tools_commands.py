@@ -17,6 +17,7 @@ import pytest
 import jobs
 from cluster import NOMAD, eventually
 from terminal import block, ids
+from test_parity import leaves
 
 DECAMP = os.environ.get("AGENT", "nomad")
 pytestmark = pytest.mark.skipif(DECAMP == "nomad", reason="Decamp only")
@@ -33,13 +34,12 @@ def both(cluster, line, code=0):
 
 
 def agree(stock, own):
-    """The stock command line adds the members that it knows, and drops those that it does not."""
+    """The stock command line adds empty members, and drops those that it does not know."""
     if isinstance(stock, dict) and isinstance(own, dict):
-        shared = stock.keys() & own.keys()
-        return (shared or stock == own) and all(agree(stock[key], own[key]) for key in shared)
+        return all(agree(member, own.get(key)) for key, member in stock.items())
     if isinstance(stock, list) and isinstance(own, list):
         return len(stock) == len(own) and all(map(agree, stock, own))
-    return stock == own or not (stock or own)
+    return stock == own or not (any(leaves(stock)) or own)
 
 
 def same_json(cluster, line):
@@ -90,6 +90,30 @@ def test_a_stuck_drain_shows_in_metrics_and_events(cluster):
     drains = [it["Payload"]["Node"]["Drain"] for it in seen if it["Type"] == "NodeDrain"]
     assert (drains[0], drains[-1]) == (True, False)
     eventually(lambda: gauge(api, "decamp.server.event_streams") == [0], "the stream has ended")
+
+
+def test_every_agent_streams_the_same_events_and_a_stream_resumes_elsewhere(cluster):
+    cluster.start_servers(3)
+    (client,) = cluster.start_clients()
+    leader = cluster.leader()
+
+    def submit(name):
+        return cluster.submit(jobs.shell(name, count=0, kind="batch"))["JobModifyIndex"]
+
+    def heard(agent, start, last):
+        seen = events(agent, f"topic=Job&index={start}", lambda it: it["Key"] == last)
+        return [(it["Index"], it["Key"]) for it in seen if it["Type"] == "JobRegistered"]
+
+    written = [(submit(name), name) for name in "abc"]
+    for agent in [*cluster.servers, client]:
+        assert heard(agent, 0, "c") == written
+    with urllib.request.urlopen(f"{leader.address}/v1/event/stream", timeout=20) as stream:
+        stream.readline()
+        leader.stop(signal.SIGTERM)  # an open stream does not keep it alive
+    cluster.leader()
+    later = [(submit(name), name) for name in "de"]
+    for agent in cluster.api, client:
+        assert heard(agent, written[1][0] + 1, "e") == written[2:] + later
 
 
 def test_node_metadata_places_work_and_outlives_a_restart(cluster):

@@ -1,6 +1,7 @@
 //! Keeps the latest events, and hands new ones to those who follow them.
 //!
-//! Invariant: publishing never waits for a subscriber, and one that misses an event is told so.
+//! Invariant: publishing never waits for a subscriber, and from its first event on, one that
+//! misses an event is told so.
 
 use std::collections::VecDeque;
 use std::sync::{Arc, Weak};
@@ -49,6 +50,8 @@ struct Queue {
 
 struct Mailbox {
     from: Index,
+    /// The history that it starts with is not held against it.
+    longest_backlog: usize,
     backlog: Mutex<Result<Queue, StreamError>>,
     bell: Notify,
 }
@@ -63,11 +66,12 @@ impl Broker {
 
     pub fn publish(&self, batches: Vec<EventBatch>) {
         let Some(kept) = self.kept.filter(|_| !batches.is_empty()) else { return };
+        let events_kept = kept.saturating_mul(EVENTS_KEPT_PER_BATCH);
         let Inner { history, subscribers } = &mut *self.inner.lock();
         for batch in batches.into_iter().map(Arc::new) {
             subscribers.retain(|it| it.upgrade().is_some_and(|mailbox| mailbox.offer(&batch)));
             history.push(batch);
-            while history.batches.len() > kept || history.events > kept * EVENTS_KEPT_PER_BATCH {
+            while history.batches.len() > kept || history.events > events_kept {
                 history.pop();
             }
         }
@@ -96,8 +100,12 @@ impl Broker {
             .iter()
             .filter(|it| it.index >= from)
             .for_each(|it| backlog.push(it.clone()));
-        let mailbox = Mailbox { from, backlog: Mutex::new(Ok(backlog)), bell: Notify::new() };
-        let mailbox = Arc::new(mailbox);
+        let mailbox = Arc::new(Mailbox {
+            from,
+            longest_backlog: LONGEST_BACKLOG + backlog.events,
+            backlog: Mutex::new(Ok(backlog)),
+            bell: Notify::new(),
+        });
         subscribers.push(Arc::downgrade(&mailbox));
         Ok(Subscription(mailbox))
     }
@@ -123,7 +131,9 @@ impl Mailbox {
     fn offer(&self, batch: &Arc<EventBatch>) -> bool {
         let mut backlog = self.backlog.lock();
         match &mut *backlog {
-            Ok(queue) if queue.events > LONGEST_BACKLOG => *backlog = Err(StreamError::TooSlow),
+            Ok(queue) if queue.events > self.longest_backlog => {
+                *backlog = Err(StreamError::TooSlow)
+            }
             Ok(queue) if batch.index >= self.from => queue.push(batch.clone()),
             _ => {}
         }
@@ -191,6 +201,15 @@ mod tests {
         assert_eq!((ready(&slow), broker.subscribers()), (Err(StreamError::TooSlow), 1));
         broker.reset();
         assert_eq!(ready(&quick), Err(StreamError::Replaced));
+    }
+
+    #[test]
+    fn a_long_history_does_not_cut_off_the_subscriber_that_asks_for_it() {
+        let broker = Broker::new(Some(usize::MAX));
+        broker.publish(batch(1, LONGEST_BACKLOG + 1));
+        let late = broker.subscribe(0).unwrap();
+        broker.publish(batch(2, 1));
+        assert_eq!(ready(&late), Ok(vec![1, 2]));
     }
 
     #[test]
