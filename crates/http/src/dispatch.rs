@@ -41,7 +41,7 @@ pub(crate) async fn answer(api: &Api, entrance: Entrance, request: &Request<Byte
     if entrance == Entrance::Public && api.limits.loopback_only {
         origin::check_host(request.headers())?;
     }
-    lacking::check(request)?;
+    lacking::check(request.uri().path())?;
     let (route, subject) = routes::find(request.method(), request.uri().path())?;
     if entrance == Entrance::Public && route.verb != Verb::Get {
         origin::check(request.method(), request.headers())?;

@@ -1,21 +1,8 @@
-//! Nomad's routes that Decamp lacks. Without this list, some would be taken for the id of a job or
-//! a node, and the 404 of the rest would tell a client that its token does not exist.
+//! Nomad's routes that Decamp lacks. A 404 would tell a client that its record does not exist.
 
-use axum::body::Bytes;
-use axum::http::{Method, Request, StatusCode};
-use decamp_wire::request;
+use axum::http::StatusCode;
 
 use crate::error::{Error, Result};
-use crate::routes::open_part;
-
-/// Those whose writes need a body.
-const WITH_BODY: &[&str] = &[
-];
-
-const OTHERS: &[&str] = &[
-    "/v1/jobs/statuses",
-    "/v1/deployment/unblock/{id}",
-];
 
 /// These paths under `/v1/`, and all that is beneath them.
 const FAMILIES: &[&str] = &[
@@ -26,6 +13,8 @@ const FAMILIES: &[&str] = &[
     "agent/pprof",
     "agent/schedulers",
     "client/identity",
+    "deployment/unblock",
+    "jobs/statuses",
     "operator/autopilot",
     "operator/license",
     "operator/upgrade-check",
@@ -41,23 +30,11 @@ const FAMILIES: &[&str] = &[
     "volumes/claims",
 ];
 
-/// A 501 for one of them, or a 400 if no version could take the request's body.
-pub(crate) fn check(request: &Request<Bytes>) -> Result<()> {
-    let path = request.uri().path();
-    if let Some(family) = FAMILIES.iter().find(|family| is_in(family, path)) {
-        return Err(not_supported(&format!("/v1/{family}")));
-    }
-    let Some(pattern) = WITH_BODY.iter().chain(OTHERS).find(|it| fits(it, path)) else {
-        return Ok(());
-    };
-    if WITH_BODY.contains(pattern) && matches!(*request.method(), Method::PUT | Method::POST) {
-        request::read::<request::Anything>(request.body())?;
-    }
-    Err(not_supported(pattern))
-}
-
-fn not_supported(route: &str) -> Error {
-    Error { status: StatusCode::NOT_IMPLEMENTED, ..Error::unsupported(route) }
+/// A 501 for one of them.
+pub(crate) fn check(path: &str) -> Result<()> {
+    let Some(family) = FAMILIES.iter().find(|family| is_in(family, path)) else { return Ok(()) };
+    let error = Error::unsupported(&format!("/v1/{family}"));
+    Err(Error { status: StatusCode::NOT_IMPLEMENTED, ..error })
 }
 
 fn is_in(family: &str, path: &str) -> bool {
@@ -65,41 +42,27 @@ fn is_in(family: &str, path: &str) -> bool {
     rest.is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
 }
 
-/// A pattern here may have a second open part.
-fn fits(pattern: &str, path: &str) -> bool {
-    match pattern.split_once("/{id}/").filter(|(head, _)| head.contains('{')) {
-        None => open_part(pattern, path).is_some(),
-        Some((head, tail)) => {
-            let upto_id = path.strip_suffix(tail).and_then(|rest| rest.strip_suffix('/'));
-            upto_id.and_then(|it| it.rsplit_once('/')).is_some_and(|(rest, _)| fits(head, rest))
-        }
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
     use crate::routes;
 
-    fn status(request: axum::http::request::Builder, body: &'static str) -> Option<u16> {
-        check(&request.body(body.into()).unwrap()).err().map(|error| error.status.as_u16())
+    fn status(path: &str) -> Option<u16> {
+        check(path).err().map(|error| error.status.as_u16())
     }
 
     #[test]
-    fn a_route_that_is_lacking_is_a_501_unless_its_body_is_no_object() {
-        assert_eq!(status(Request::get("/v1/quota/a/b"), ""), Some(501));
-        assert_eq!(status(Request::get("/v1/quotas"), ""), Some(501));
-        assert_eq!(status(Request::get("/v1/quotation"), ""), None);
-        for job in ["plan", "a%2Fplan", "a/tag"] {
-            assert_eq!(status(Request::get(format!("/v1/job/{job}")), ""), None);
-        }
+    fn a_route_that_is_lacking_is_a_501() {
+        assert_eq!(status("/v1/quota/a/b"), Some(501));
+        assert_eq!(status("/v1/quotas"), Some(501));
+        assert_eq!(status("/v1/quotation"), None);
     }
 
     #[test]
     fn no_route_that_exists_is_listed() {
         for pattern in routes::patterns() {
             let path = pattern.replace("{id}", "x").replace("{name}", "x");
-            assert_eq!(status(Request::get(&path), ""), None, "{path}");
+            assert_eq!(status(&path), None, "{path}");
         }
     }
 }

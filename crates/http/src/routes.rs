@@ -266,7 +266,7 @@ pub(crate) fn takes_upload(method: &Method, path: &str) -> bool {
     ROUTES.iter().any(|it| it.verb == Verb::Upload && it.path == path && it.verb.accepts(method))
 }
 
-pub(crate) fn open_part<'a>(pattern: &str, path: &'a str) -> Option<&'a str> {
+fn open_part<'a>(pattern: &str, path: &'a str) -> Option<&'a str> {
     let Some((before, rest)) = pattern.split_once('{') else {
         return (pattern == path).then_some("");
     };

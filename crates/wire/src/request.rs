@@ -163,9 +163,7 @@ pub struct EvalOptions {
     pub force_reschedule: bool,
 }
 
-/// Any object.
-#[derive(Debug, Default, Deserialize)]
-pub struct Anything {}
+
 
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, rename_all = "PascalCase")]
