@@ -91,6 +91,11 @@ impl<'a> Reading<'a> {
                 "the deadline of {limit} would force it out, as its turn comes only after {after}"
             ));
         }
+        let preemption = self.successor(alloc).and_then(|new| new.preemption.as_ref());
+        for victim in preemption.iter().flat_map(|it| &it.victims) {
+            let name = self.world.state().alloc(*victim).map(|it| it.name());
+            notes.extend(name.map(|name| format!("its replacement would evict {name}")));
+        }
         let is_own = self.world.history.has_outage(alloc);
         let outage = is_own || forced.is_some_and(|it| it.history.has_outage(alloc));
         if let Some(why) = choice.no_overlap.filter(|_| action != Action::Stay) {

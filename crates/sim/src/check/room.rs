@@ -51,6 +51,8 @@ pub(super) fn check_placement(
         ensure!(holders.count() == 1, "{place} gave {port} twice");
     }
     let used: Footprint = beside().map(|alloc| alloc.footprint).sum();
+    // It cannot overfill what it takes none of.
+    let used = used.zip(new.footprint, |used, own| if own == 0 { 0 } else { used });
     ensure!(used.fits_in(node.profile.capacity()), "{name} makes {place} overfull");
     Ok(())
 }

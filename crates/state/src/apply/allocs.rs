@@ -6,7 +6,7 @@ use decamp_model::{
 };
 
 use crate::txn::Txn;
-use crate::{InPlace, Placement, Refusal};
+use crate::{InPlace, Key, Placement, Refusal};
 
 impl Txn<'_> {
     /// The step's guard vouches for the version, its group and the node.
@@ -82,9 +82,9 @@ impl Txn<'_> {
 
     /// One that has ended since the decision is not evicted.
     pub(super) fn preempt(&mut self, victim: AllocId, by: AllocId) {
-        if !self.state.alloc(victim).is_some_and(|alloc| alloc.is_wanted()) {
-            return;
-        }
+        let wanted = self.state.alloc(victim).filter(|alloc| alloc.is_wanted());
+        let Some(node) = wanted.map(|alloc| alloc.node) else { return };
+        self.touch(Key::Room(node));
         self.edit_alloc(by, |it| it.preemption.get_or_insert_default().victims.push(victim));
         self.edit_alloc(victim, |alloc| {
             alloc.stop = Some(StopReason::Preempted);
@@ -120,6 +120,10 @@ impl Txn<'_> {
                 return;
             }
             alloc.status = ClientStatus::Lost;
+        }
+        // A job that may preempt need not wait for the end of one that is leaving.
+        if alloc.is_wanted() {
+            self.touch(Key::Room(alloc.node));
         }
         alloc.stop.get_or_insert(reason);
         self.put_progress(alloc);
