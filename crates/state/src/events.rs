@@ -12,7 +12,7 @@ use decamp_model::{
 
 use crate::State;
 
-/// The events of one command, oldest first. A record that it wrote twice is there twice.
+/// The events of one command, oldest first. A record that it wrote twice may be there twice.
 #[derive(Debug)]
 pub struct EventBatch {
     pub index: Index,
@@ -131,6 +131,20 @@ impl Events {
                 Cause::Updated
             }
         });
+        self.merge_deployment();
+    }
+
+    /// A step counts each placement into its deployment. Only the last of those copies is kept.
+    fn merge_deployment(&mut self) {
+        let key = |event: &Event| match &event.subject {
+            Subject::Deployment(deployment) => Some((deployment.id, event.cause)),
+            _ => None,
+        };
+        let Some((newest, earlier)) = self.0.split_last() else { return };
+        let previous = earlier.iter().rposition(|event| key(event).is_some());
+        if let Some(at) = previous.filter(|&at| key(&earlier[at]) == key(newest)) {
+            self.0.remove(at);
+        }
     }
 
     pub fn node(&mut self, change: Change<'_, Node>) {
