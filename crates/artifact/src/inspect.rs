@@ -18,13 +18,14 @@ pub(crate) struct Budget {
     most_bytes: u64,
     entries: u64,
     most_entries: u64,
+    implied: u64,
     abandoned: CancellationToken,
 }
 
 impl Budget {
     pub fn new(limits: &Limits, abandoned: CancellationToken) -> Self {
         let (most_bytes, most_entries) = (limits.unpacked_bytes, limits.files);
-        Self { bytes: 0, most_bytes, entries: 0, most_entries, abandoned }
+        Self { bytes: 0, most_bytes, entries: 0, most_entries, implied: 0, abandoned }
     }
 
     /// Starts again, with no limit on the number of files.
@@ -40,6 +41,13 @@ impl Budget {
     pub fn count_entry(&mut self) -> Result<()> {
         self.entries += 1;
         self.check(self.entries, self.most_entries, "decompression_file_count_limit", "files")
+    }
+
+    /// Directories that an archive names only in the paths of its entries. They are counted apart,
+    /// so that an archive with as many entries as the limit allows may still have some.
+    pub fn count_implied(&mut self, count: usize) -> Result<()> {
+        self.implied += count as u64;
+        self.check(self.implied, self.most_entries, "decompression_file_count_limit", "directories")
     }
 
     fn check(&self, used: u64, most: u64, setting: &str, unit: &str) -> Result<()> {

@@ -121,9 +121,16 @@ fn split_subdir(address: &str) -> (String, String) {
 }
 
 fn without_credentials(address: &str) -> String {
-    let Some((scheme, rest)) = address.split_once("://") else { return address.to_owned() };
+    let (scheme, rest) = address.split_at(address.find("://").map_or(0, |at| at + 3));
     let authority = rest.split('/').next().unwrap_or_default();
-    format!("{scheme}://{}", &rest[authority.rfind('@').map_or(0, |at| at + 1)..])
+    let start = authority.rfind('@').map_or(0, |at| at + 1);
+    // A password with a bare `/` or `?` in it ends the authority early, and looks like a bad port.
+    let is_host = Url::parse(&format!("http://{}", &authority[start..])).is_ok();
+    if is_host || authority.is_empty() || (scheme.is_empty() && !rest[start..].contains('@')) {
+        format!("{scheme}{}", &rest[start..])
+    } else {
+        format!("{scheme}<redacted>")
+    }
 }
 
 struct Options<'a> {
@@ -187,6 +194,10 @@ fn git(remote: String, mut options: Options<'_>) -> Result<Git> {
     let reference = options.take("ref");
     if remote.starts_with('-') || reference.as_ref().is_some_and(|it| it.starts_with('-')) {
         return Err(invalid("neither a repository nor a ref may begin with \"-\""));
+    }
+    // Git would quote a malformed URL whole, password and all.
+    if remote.starts_with("http://") || remote.starts_with("https://") {
+        Url::parse(&remote).map_err(|error| invalid(format!("bad URL: {error}")))?;
     }
     let depth = options.take("depth").map(|text| text.parse()).transpose();
     let depth = depth.map_err(|_| invalid("depth is not a whole number"))?.unwrap_or(0);

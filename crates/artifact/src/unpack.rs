@@ -244,6 +244,8 @@ impl Tree<'_> {
     fn admit(&mut self, path: &Path) -> Result<PathBuf> {
         self.budget.count_entry()?;
         let place = self.place(path)?;
+        self.budget
+            .count_implied(place.ancestors().skip(1).take_while(|it| !it.exists()).count())?;
         fs::create_dir_all(place.parent().unwrap_or(self.root))?;
         if place.is_file() {
             fs::remove_file(&place)?;

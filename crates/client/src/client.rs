@@ -87,7 +87,11 @@ impl Client {
         node.spawn(Session::new(node.clone(), uplink, identity, contact).run());
         node.spawn(gc::run(node.clone()));
         node.spawn(profile::keep_current(node.clone()));
-        Ok(Self { node, sampler: Arc::new(Mutex::new(sampler)), dynamic_meta: Arc::new(Mutex::new(dynamic_meta)) })
+        Ok(Self {
+            node,
+            sampler: Arc::new(Mutex::new(sampler)),
+            dynamic_meta: Arc::new(Mutex::new(dynamic_meta)),
+        })
     }
 
     pub fn node_id(&self) -> NodeId {

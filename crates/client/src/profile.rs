@@ -106,7 +106,8 @@ pub fn detect(config: &Config, alloc_dir: &Path) -> Result<NodeProfile, Error> {
             disk_mb: host.disk_mb,
         },
         reserved: config.reserved,
- reservable_cores: crate::offer::reservable_cores(config)?, host_networks: crate::offer::host_networks(config)?,
+        reservable_cores: crate::offer::reservable_cores(config)?,
+        host_networks: crate::offer::host_networks(config)?,
         network: NodeNetwork {
             device: host.interface.name,
             ip: host.interface.ip.to_string(),

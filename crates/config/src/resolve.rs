@@ -107,7 +107,7 @@ fn server(s: &Settings, dev: bool) -> Result<ServerConfig, Error> {
             .unwrap_or(50.0),
         default_drain_strategy: strategy.unwrap_or_default().to_string(),
         default_scheduler_config: scheduling::defaults(s)?,
-enable_event_broker: s.bool("server.enable_event_broker")?.unwrap_or(true),
+        enable_event_broker: s.bool("server.enable_event_broker")?.unwrap_or(true),
         event_buffer_size: s.whole("server.event_buffer_size", 0..=1_000_000)?.unwrap_or(100),
         job_max_count: s.whole("server.job_max_count", COUNT)?.unwrap_or(50_000),
         job_tracked_versions: s.whole("server.job_tracked_versions", 1..=u32::MAX)?.unwrap_or(6),
@@ -183,9 +183,9 @@ fn client(s: &Settings, dev: bool, data_dir: Option<&Path>) -> Result<ClientConf
         memory_total_mb: s.whole("client.memory_total_mb", AMOUNT)?,
         disk_total_mb: s.whole("client.disk_total_mb", AMOUNT)?,
         reservable_cores: scheduling::cores(s, "client.reservable_cores")?,
- host_networks: scheduling::host_networks(s)?,
- reserved: Reserved {
- cores: scheduling::cores(s, "client.reserved.cores")?.unwrap_or_default(),
+        host_networks: scheduling::host_networks(s)?,
+        reserved: Reserved {
+            cores: scheduling::cores(s, "client.reserved.cores")?.unwrap_or_default(),
             cpu: s.whole("client.reserved.cpu", AMOUNT)?.unwrap_or(0),
             memory_mb: s.whole("client.reserved.memory", AMOUNT)?.unwrap_or(0),
             disk_mb: s.whole("client.reserved.disk", AMOUNT)?.unwrap_or(0),

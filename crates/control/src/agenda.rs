@@ -95,8 +95,8 @@ impl Agenda {
                     may_have_room |= state.node(node).is_some_and(|it| it.takes_work())
                 }
                 // Preemption may have been turned on.
- Key::Scheduler => may_have_room = true,
- Key::Plugin(plugin) => drop(plugins.insert(plugin)),
+                Key::Scheduler => may_have_room = true,
+                Key::Plugin(plugin) => drop(plugins.insert(plugin)),
                 Key::Volume(volume) => drop(volumes.insert(volume)),
                 Key::Everything => self.add_everything(state),
                 _ => {}

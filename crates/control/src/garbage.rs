@@ -41,7 +41,7 @@ pub fn find(state: &State, keep: &Retention, now: Timestamp) -> Garbage {
         // One that is back from a disconnect can succeed a newer one.
         if alloc.next.is_none() {
             let index = newest.entry(Place::of(state, alloc)).or_default();
-        *index = alloc.create_index.max(*index);
+            *index = alloc.create_index.max(*index);
         }
         named_evals.insert(alloc.eval);
         paired.extend(alloc.spare_for.filter(|_| alloc.stop.is_none()));

@@ -91,7 +91,7 @@ impl From<Refusal> for Error {
             _ if refusal.is_not_found() => StatusCode::NOT_FOUND,
             Refusal::LockNotHeld => StatusCode::CONFLICT,
             Refusal::KeyringChanged => StatusCode::SERVICE_UNAVAILABLE,
- Refusal::RegistrationDisabled => StatusCode::FORBIDDEN,
+            Refusal::RegistrationDisabled => StatusCode::FORBIDDEN,
             Refusal::JobExists | Refusal::JobMissing(_) | Refusal::JobChanged { .. } => {
                 StatusCode::CONFLICT
             }

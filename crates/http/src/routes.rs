@@ -9,16 +9,16 @@ use percent_encoding::percent_decode_str;
 
 use crate::Api;
 use crate::call::Call;
-use crate::handlers::scheduling;
-use crate::handlers::launches;
 use crate::error::{Error, Result};
-use crate::handlers::{keyring, variables};
-use crate::handlers::{dry_run, scaling, versions};
-use crate::handlers::{exec, files};
+use crate::handlers::launches;
+use crate::handlers::scheduling;
 use crate::handlers::{agent, allocs, deployments, evals, jobs, local, namespaces, nodes};
+use crate::handlers::{dry_run, scaling, versions};
+use crate::handlers::{events, metrics, node_meta, search};
+use crate::handlers::{exec, files};
+use crate::handlers::{keyring, variables};
 use crate::handlers::{logs, plan, plugins, rebalance, system, volumes};
 use crate::handlers::{maintenance, servers, services, snapshots, submit};
-use crate::handlers::{events, metrics, node_meta, search};
 
 pub(crate) struct Route {
     pub verb: Verb,

@@ -6,8 +6,8 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use crate::job::{Job, JobKind};
-use crate::{ScalingEvent, ScalingPolicy, Submission, VersionTag};
 use crate::{Index, JobKey, Name, SpecId, Strategy, Timestamp};
+use crate::{ScalingEvent, ScalingPolicy, Submission, VersionTag};
 
 /// One version of a job, stored once and never changed.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

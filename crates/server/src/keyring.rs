@@ -54,6 +54,12 @@ impl Server {
 
     /// Seals again, with the active key, whatever an older one has sealed.
     pub async fn reseal_all(&self) -> Result<()> {
+        self.reseal_old().await?;
+        // For the writes that were sealed before the rotation, and applied after it.
+        self.reseal_old().await
+    }
+
+    async fn reseal_old(&self) -> Result<()> {
         let (key, state) = (self.active_key().await?, self.state());
         let is_old = |it: &&Arc<Variable>| it.items.as_ref().is_some_and(|it| it.key != key.id);
         let old: Vec<_> = state.variables(None, "").filter(is_old).collect();
@@ -61,7 +67,8 @@ impl Server {
             let mut commands = Vec::new();
             for variable in batch {
                 let items = seal(&key, &variable.key, &open(&state, variable)?)?;
-                let change = VariableChange::Reseal { items, expected: variable.modify_index };
+                let old = variable.items.iter().flat_map(|old| old.bytes.iter().copied());
+                let change = VariableChange::Reseal { items, nonce: old.take(NONCE_LEN).collect() };
                 commands.push(Command::Variable(variable.key.clone(), Box::new(change)));
             }
             let writes = commands.into_iter().map(|command| self.write(command));

@@ -147,7 +147,10 @@ impl Step {
 
     /// How many allocations and evaluations it changes.
     pub fn size(&self) -> usize {
-        let edits = self.stops.len() + self.updates.len() + self.adoptions.len() + self.reinstatements.len();
+        let edits = self.stops.len()
+            + self.updates.len()
+            + self.adoptions.len()
+            + self.reinstatements.len();
         let edits = edits + self.preemptions.len();
         edits + self.discards.len() + self.placements.len() + self.evals.len()
     }

@@ -64,8 +64,8 @@ impl Key {
             Self::Variables | Self::Variable(_) => Self::Variables,
             Self::Keyring => Self::Keyring,
             Self::ScalingPolicies => Self::ScalingPolicies,
-Self::NodePools => Self::NodePools,
-Self::Scheduler => Self::Scheduler,
+            Self::NodePools => Self::NodePools,
+            Self::Scheduler => Self::Scheduler,
             Self::Nodes | Self::Node(_) | Self::Room(_) => Self::Nodes,
             Self::Jobs | Self::Job(_) | Self::JobSummary(_) => Self::Jobs,
             Self::Allocs

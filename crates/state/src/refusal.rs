@@ -141,7 +141,7 @@ impl Refusal {
                 | Self::NoSuchDeployment
                 | Self::NoSuchNamespace
                 | Self::NoSuchPool
-| Self::NoSuchVolume
+                | Self::NoSuchVolume
                 | Self::NoSuchVariable
                 | Self::NoSuchRootKey
                 | Self::NoSuchRun

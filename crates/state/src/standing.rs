@@ -31,5 +31,14 @@ fn standing(alloc: &Allocation) -> Option<impl PartialEq> {
     let awaits = (!alloc.is_wanted()).then_some(awaits);
     let links = (previous, next, spare_for, awaits, reschedules);
     let storage = (volumes, plugins, inherits, keeps_disk);
-    (!is_retired).then_some((spec, deployment, canary, stop, (status, unknown), verdict, links, storage))
+    (!is_retired).then_some((
+        spec,
+        deployment,
+        canary,
+        stop,
+        (status, unknown),
+        verdict,
+        links,
+        storage,
+    ))
 }

@@ -31,7 +31,16 @@ impl<'a> Txn<'a> {
     pub fn new(state: &'a mut State, ids: &'a mut IdSource) -> Self {
         let (index, now) = (state.head.index + 1, state.head.time);
         let receipt = Receipt { index, ..Receipt::default() };
-        Self { state, ids, index, now, receipt, touched: Changes::new(), events: Events::default(), released: BTreeSet::new() }
+        Self {
+            state,
+            ids,
+            index,
+            now,
+            receipt,
+            touched: Changes::new(),
+            events: Events::default(),
+            released: BTreeSet::new(),
+        }
     }
 
     pub fn touch(&mut self, key: Key) {
@@ -44,7 +53,9 @@ impl<'a> Txn<'a> {
 
     pub fn put_node(&mut self, mut node: Node) {
         node.modify_index = self.index;
- if self.state.imply_pool(&node.profile.pool, self.index) { self.touch(Key::NodePools); }
+        if self.state.imply_pool(&node.profile.pool, self.index) {
+            self.touch(Key::NodePools);
+        }
         self.replace_node(node.id, Some(Arc::new(node)));
     }
 
@@ -335,11 +346,15 @@ impl<'a> Txn<'a> {
 
 impl State {
     fn status_of(&self, job: &JobRecord) -> JobStatus {
-        let has_live = job.summary.values().any(|group| group.starting + group.running + group.unknown > 0);
+        let has_live =
+            job.summary.values().any(|group| group.starting + group.running + group.unknown > 0);
         let current = self.spec(job.spec).map(|version| &version.job);
         if current.is_none_or(|job| job.stop) {
             JobStatus::Dead
-        } else if has_live || job.kind == JobKind::System || current.is_some_and(|it| it.is_parent()) {
+        } else if has_live
+            || job.kind == JobKind::System
+            || current.is_some_and(|it| it.is_parent())
+        {
             JobStatus::Running
         } else if self.open_evals_of(&job.key).next().is_some() {
             JobStatus::Pending

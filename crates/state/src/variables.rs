@@ -100,7 +100,8 @@ pub enum VariableChange {
     /// The same items under another key. Refused if they have changed, and wakes no watcher.
     Reseal {
         items: Sealed,
-        expected: Index,
+        /// How the sealed bytes that it replaces begin. An index would also change with the lock.
+        nonce: Bytes,
     },
     /// Without `items`, it keeps those that it has.
     Acquire {

@@ -33,8 +33,8 @@ pub mod request;
 pub mod scheduling;
 pub mod servers;
 pub mod service;
-pub mod version;
 pub mod variable;
+pub mod version;
 pub mod volume;
 
 mod resources;

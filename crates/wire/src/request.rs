@@ -2,8 +2,8 @@
 
 pub mod maintenance;
 pub mod moves;
-pub mod versions;
 pub mod variables;
+pub mod versions;
 pub mod volumes;
 
 use std::collections::BTreeMap;
@@ -162,8 +162,6 @@ pub struct EvaluateJob {
 pub struct EvalOptions {
     pub force_reschedule: bool,
 }
-
-
 
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, rename_all = "PascalCase")]

@@ -12,8 +12,8 @@ use serde_json::{Value, json};
 
 pub use self::job::{GroupSummary, Job, JobListing, JobStatus, JobSummary, JobType};
 pub use self::launch::{Children, DispatchRequest, Dispatched};
-pub use self::rebalance::{Move, Rebalance, RebalanceRequest};
 pub use self::plan::{Change, Diff, FieldDiff, GroupUpdates, Plan, PlanAnnotations};
+pub use self::rebalance::{Move, Rebalance, RebalanceRequest};
 pub use self::scaling::{GroupScale, ScaleRequest, ScaleStatus, ScalingEvent, ScalingPolicy};
 pub use self::versions::{DiffBase, History, Submission, VersionTag};
 use crate::allocations::Allocation;

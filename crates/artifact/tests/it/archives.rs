@@ -119,6 +119,16 @@ async fn an_archive_that_reaches_outside_is_refused_whole() {
 }
 
 #[tokio::test]
+async fn directories_that_only_paths_name_are_limited_too() {
+    let mut site = Site::new();
+    let artifact = site.serve_tar(&[(Regular, "a/b/c/x", "1"), (Regular, "a/b/d/x", "2")]);
+    site.limits = Limits { files: 3, ..Limits::default() };
+    site.refuses(&artifact, "3 directories").await;
+    site.limits.files = 4;
+    site.fetch(&artifact).await.unwrap();
+}
+
+#[tokio::test]
 async fn limits_and_obstacles_leave_nothing_half_done() {
     let mut site = Site::new();
     let artifact =

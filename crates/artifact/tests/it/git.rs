@@ -42,3 +42,21 @@ async fn a_clone_that_fails_or_reaches_outside_leaves_nothing() {
     site.limits.git_timeout = Duration::from_millis(500);
     site.refuses(&repository(&site, "stall"), "git_timeout").await;
 }
+
+#[tokio::test]
+async fn a_password_that_spoils_its_url_is_not_shown() {
+    let site = Site::new();
+    let host = site.url.trim_start_matches("http://");
+    for start in ["http://", "git::http://", ""] {
+        for password in ["sword/fish", "sword?fish", "sword#fish", "swordfish"] {
+            if start.is_empty() && password.contains('?') {
+                // With no scheme and no `@`, this reads as git's `host:path`.
+                continue;
+            }
+            let source = format!("{start}me:{password}@{host}/missing");
+            let error = site.fetch(&Artifact { source, ..Artifact::default() }).await.unwrap_err();
+            let shown = error.to_string();
+            assert!(!shown.contains("sword") && !shown.contains("fish"), "{shown}");
+        }
+    }
+}

@@ -13,7 +13,7 @@ pub async fn server(agent: &Config, name: &str, data_dir: &DataDir) -> Result<Op
     let settings = Settings {
         region: agent.region.clone(),
         default_scheduler: config.default_scheduler_config,
- heartbeats: HeartbeatSettings {
+        heartbeats: HeartbeatSettings {
             min_interval: config.min_heartbeat_ttl,
             grace: config.heartbeat_grace,
             failover: config.failover_heartbeat_ttl,
@@ -92,7 +92,9 @@ pub async fn client(agent: &Config, name: &str, data_dir: &DataDir) -> Result<Op
             disk_mb: reserved.disk_mb,
         },
         reserved_ports: reserved.ports,
- reserved_cores: reserved.cores, reservable_cores: config.reservable_cores, host_networks: config.host_networks,
+        reserved_cores: reserved.cores,
+        reservable_cores: config.reservable_cores,
+        host_networks: config.host_networks,
         dynamic_ports: config.min_dynamic_port..=config.max_dynamic_port,
         max_kill_timeout: config.max_kill_timeout,
         gc: GcConfig {

@@ -43,6 +43,7 @@ pub async fn run(Args { id, json, detail, connection }: Args) -> Result<ExitCode
                 }
                 (0, 0, _) => {
                     let args = alloc::status::Args {
+                        stats: false,
                         allocation: id,
                         json,
                         short: false,

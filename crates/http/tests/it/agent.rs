@@ -29,7 +29,7 @@ impl Agent {
         let settings = Settings {
             region: "global".into(),
             default_scheduler: Default::default(),
- heartbeats: HeartbeatSettings {
+            heartbeats: HeartbeatSettings {
                 min_interval: long,
                 grace: long,
                 failover: long,
@@ -54,8 +54,13 @@ impl Agent {
         };
         let server = Server::open(settings, config).await.unwrap();
         let about = About { region: "global".into(), ..About::default() };
-        let api =
-            Api { server: Some(server.clone()), client: None, about, limits: Limits::default(), telemetry: Default::default() };
+        let api = Api {
+            server: Some(server.clone()),
+            client: None,
+            about,
+            limits: Limits::default(),
+            telemetry: Default::default(),
+        };
         let (api, raft) = (Arc::new(api), server.raft().clone());
 
         let address = public.local_addr().unwrap();

@@ -1,7 +1,7 @@
 //! Finds everything that would keep a job from running as written.
 
-mod artifact;
 mod action;
+mod artifact;
 mod checker;
 mod driver;
 mod group;

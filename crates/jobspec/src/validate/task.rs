@@ -86,7 +86,7 @@ fn check_resources(c: &mut Checker<'_>, resources: &Resources) {
         format_args!("resources memory_max ({memory_max_mb}) is less than memory ({memory_mb})"),
     );
     c.require(resources.disk_mb == 0, "resources disk belongs in the group's ephemeral_disk");
-    
+
     c.advise(resources.iops == 0, "resources iops has no effect");
 }
 

@@ -2,9 +2,7 @@
 //!
 //! docs/jobs.md lists the same. To add a feature, build it and delete its line here.
 
-use decamp_model::job::{
-    AddressMode, Check, Consul, Group, Job, Network, Provider, Service, Task,
-};
+use decamp_model::job::{AddressMode, Check, Consul, Group, Job, Network, Provider, Service, Task};
 
 use super::{Checker, driver};
 
@@ -37,7 +35,6 @@ fn check_network<'a>(c: &mut Checker<'a>, network: &'a Network) {
     refuse(c, network.dns.is_some(), "the dns block");
     refuse(c, network.cni.is_some(), "the cni block");
     refuse(c, [device, cidr, ip].iter().any(|it| !it.is_empty()), "network device, cidr or ip");
-    
 }
 
 fn check_task<'a>(c: &mut Checker<'a>, task: &'a Task) {
@@ -53,19 +50,17 @@ fn check_task<'a>(c: &mut Checker<'a>, task: &'a Task) {
     // A job read from Nomad's API has an identity that it shows to no task.
     let shows_identity = task.identity.as_ref().is_some_and(|it| it.env || it.file);
     refuse(c, shows_identity || !task.identities.is_empty(), "the identity block");
-    
-    
+
     refuse(c, task.vault.is_some(), "the vault block");
     refuse(c, task.consul.as_deref().is_some_and(says_anything), "the consul block");
     refuse(c, !task.secrets.is_empty(), "the secret block");
-    
+
     refuse(c, !task.scaling_policies.is_empty(), "the scaling block");
     refuse(c, task.schedule.is_some(), "the schedule block");
     refuse(c, !task.kind.is_empty(), "a task's kind");
 
     let resources = &task.resources;
-    
-    
+
     refuse(c, !resources.devices.is_empty(), "the device block");
     refuse(c, resources.numa.is_some(), "the numa block");
     refuse(
@@ -94,7 +89,7 @@ fn check_services<'a>(c: &mut Checker<'a>, services: &'a [Service]) {
 
 fn check_check(c: &mut Checker<'_>, check: &Check) {
     let mode = check.address_mode.as_str();
-    
+
     refuse(c, !matches!(mode, "" | "host"), format_args!("address_mode {mode:?}"));
 }
 

@@ -58,7 +58,8 @@ pub(crate) async fn lead_when_elected(shared: Arc<Shared>) {
 async fn lead(shared: &Shared, term: u64) -> Result<(), WriteError> {
     // Once this is applied, so is all that any earlier tenure left in flight.
     shared.writer.write(&Command::Found).await?;
-    let (config, stored) = (shared.settings.default_scheduler, shared.replica.state().scheduler_config());
+    let (config, stored) =
+        (shared.settings.default_scheduler, shared.replica.state().scheduler_config());
     if stored.modify_index == 0 && stored != config {
         match shared.writer.write(&Command::SetScheduler { config, cas: Some(0) }).await {
             // An operator was quicker.

@@ -38,7 +38,10 @@ impl Txn<'_> {
             .job(key)
             .is_some_and(|job| (job.epoch, job.status) == (epoch, JobStatus::Dead));
         let is_tagged = |job: &JobRecord| job.history.iter().any(|entry| entry.tag.is_some());
-        if is_over && !self.state.job(key).is_some_and(|job| is_tagged(job)) && self.state.open_evals_of(key).next().is_none() {
+        if is_over
+            && !self.state.job(key).is_some_and(|job| is_tagged(job))
+            && self.state.open_evals_of(key).next().is_none()
+        {
             self.remove_job(key);
         }
     }

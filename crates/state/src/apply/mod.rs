@@ -16,8 +16,8 @@ mod nodes;
 mod restore;
 mod services;
 mod steps;
-mod versions;
 mod variables;
+mod versions;
 mod volumes;
 
 use decamp_model::{DEFAULT_NAMESPACE, IdSource, Namespace, Timestamp};
@@ -109,8 +109,8 @@ impl Txn<'_> {
             Command::SteerMaintenance(id, action) => self.steer_maintenance(&id, action),
             Command::RegisterJob { job, enforce_index, preserve_counts, tracked_versions } => {
                 self.state.check_admission()?;
- self.state.check_node_pool(&job)?;
- self.register_job(*job, enforce_index, preserve_counts, tracked_versions)
+                self.state.check_node_pool(&job)?;
+                self.register_job(*job, enforce_index, preserve_counts, tracked_versions)
             }
             Command::EditJob(job, edit) => self.edit_job(&job, edit),
             Command::StopJob { job, purge } => {

@@ -52,10 +52,9 @@ impl State {
         };
         let is_concerned = |key: &&JobKey| {
             self.current(key).map(|version| &version.job).is_some_and(|job| {
-                !job.stop
-                    && !self.is_spent_child(key)
-                    && may_reach(job, profile)
-                    && !(took_work && runs_there(key, job))
+                let is_over = job.stop || self.is_spent_child(key);
+                let needs_none = is_over || (took_work && runs_there(key, job));
+                may_reach(job, profile) && !needs_none
             })
         };
         self.system_jobs().filter(is_concerned).cloned().collect()

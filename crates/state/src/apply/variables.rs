@@ -49,8 +49,10 @@ impl Txn<'_> {
                 self.touch_variable(variable.key);
                 return Ok(());
             }
-            VariableChange::Reseal { items, expected } => {
-                check_index(variable.modify_index, Some(expected))?;
+            VariableChange::Reseal { items, nonce } => {
+                if !variable.items.as_ref().is_some_and(|old| old.bytes.starts_with(&nonce)) {
+                    return Err(Refusal::VariableChanged);
+                }
                 variable.items = Some(self.openable(items)?);
                 self.state.variables.insert(Arc::new(variable));
                 return Ok(());

@@ -123,6 +123,11 @@ impl Txn<'_> {
         self.state.check_admission()?;
         check_index(enforce_index, Some(current.id.0))?;
         if let Some(count) = action.count {
+            // A dead job outlives its namespace and its pool, and a new count would revive it.
+            if self.state.namespace(&key.namespace).is_none() {
+                return Err(Refusal::JobInUnknownNamespace(key.namespace.clone()));
+            }
+            self.state.check_node_pool(&current.job)?;
             match group.scaling.as_ref().filter(|_| !override_policy) {
                 Some(&Scaling { min, .. }) if count < min => {
                     return Err(EditRefusal::BelowMinimum { count, min }.into());

@@ -80,3 +80,34 @@ fn time_never_goes_back() {
         ["early", "late"].map(|id| it.state.current(&key(id)).unwrap().submitted_at);
     assert_eq!(early, late);
 }
+
+#[test]
+fn scaling_revives_no_job_whose_namespace_or_pool_is_gone() {
+    use decamp_model::{JobKey, Namespace, NodePool, ScalingAction};
+
+    for deletion in [Command::DeleteNamespace("n".into()), Command::DeleteNodePool("p".into())] {
+        let (mut cluster, key, mut spec) = (Fixture::new(), JobKey::new("n", "a"), job("a", 1));
+        (spec.namespace, spec.node_pool) = ("n".into(), "p".into());
+        let scale = |count| {
+            let edit = decamp_state::JobEdit::Scale {
+                group: "g".into(),
+                action: Box::new(ScalingAction { count: Some(count), ..<_>::default() }),
+                override_policy: false,
+                enforce_index: None,
+                tracked_versions: 2,
+            };
+            Command::EditJob(key.clone(), edit)
+        };
+        for command in [
+            Command::PutNamespace(Namespace { name: "n".into(), ..<_>::default() }),
+            Command::PutNodePool(NodePool { name: "p".into(), ..<_>::default() }),
+            registration(spec),
+            scale(2),
+            Command::StopJob { job: key.clone(), purge: false },
+            deletion,
+        ] {
+            cluster.run(command).unwrap();
+        }
+        assert!(cluster.run(scale(3)).is_err());
+    }
+}

@@ -1,5 +1,5 @@
 use decamp_model::job::{Job, JobKind};
-use decamp_model::{ClientStatus, EvalId, EvalStatus, Evaluation};
+use decamp_model::{ClientStatus, EvalId, EvalStatus, Evaluation, NodePool};
 use decamp_state::{Command, Decision, Refusal, Step};
 
 use crate::fixture::*;
@@ -69,6 +69,7 @@ fn a_failed_system_allocation_gets_a_newer_evaluation_that_no_older_step_closes(
 #[test]
 fn a_change_evaluates_only_the_system_jobs_that_may_gain_an_allocation() {
     let mut it = with_agent();
+    it.run(Command::PutNodePool(NodePool { name: "gpu".into(), ..NodePool::default() })).unwrap();
     for job in [
         system("absent"),
         Job { stop: true, ..system("stopped") },

@@ -2,6 +2,8 @@
 //!
 //! Ids come from small pools, so that commands often meet a record and often miss.
 
+mod extras;
+
 use std::collections::BTreeMap;
 
 use decamp_model::job::{CsiPlugin, Job, JobKind};
@@ -106,7 +108,7 @@ impl Dice<'_> {
     }
 
     fn command(&mut self) -> Command {
-        match self.below(36) {
+        match self.below(56) {
             0 => Command::Found,
             1 => Command::RegisterNode {
                 node: self.node(),
@@ -155,6 +157,7 @@ impl Dice<'_> {
                 job: self.key(),
                 strategy: self.maybe(|d| d.pick(&decamp_model::Strategy::ALL)),
             },
+            36.. => self.extra_command(),
             _ => Command::Decide { term: self.index(Some(TERM)), decision: self.decision() },
         }
     }
@@ -412,6 +415,9 @@ fn play(history: &[Vec<u8>]) -> (State, Vec<Command>) {
     leader.place("a", 1, 1, None);
     let volume = VolumeSpec { key: VolumeKey::new("default", "a"), ..VolumeSpec::default() };
     leader.run(Command::RegisterVolume(Box::new(volume))).unwrap();
+    for command in extras::groundwork() {
+        leader.run(command).unwrap();
+    }
     let mut replica = leader.state.clone();
     for rolls in history {
         let mut dice = Dice { rolls: rolls.iter(), state: &replica };
@@ -427,6 +433,9 @@ fn play(history: &[Vec<u8>]) -> (State, Vec<Command>) {
         let applied = replica.apply(TERM, Entry { at, ids, commands: vec![command.clone()] });
         assert_eq!((applied.results, &applied.changes), (vec![result], &leader.changes));
         assert!(replica == leader.state, "replicas differ after {command:?}");
+        for items in replica.variables(None, "").filter_map(|it| it.items.as_ref()) {
+            assert!(replica.root_key(items.key).is_some(), "a key is lost after {command:?}");
+        }
         commands.push(command);
     }
     (replica, commands)

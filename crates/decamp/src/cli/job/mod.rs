@@ -4,16 +4,16 @@ mod diff;
 mod eval;
 pub mod file;
 pub mod follow;
-mod launch;
 mod history;
 pub mod init;
 pub mod inspect;
+mod launch;
 pub mod plan;
 mod promote;
 mod rebalance;
 mod records;
-mod revert;
 mod restart;
+mod revert;
 pub mod run;
 mod scale;
 mod start;
@@ -125,8 +125,7 @@ pub fn table(jobs: &[JobListing], with_namespace: bool) -> Table {
             (_, true) => format!("{}/periodic", job.job_type),
             _ => job.job_type.to_string(),
         };
-        let mut row: Vec<&dyn Display> =
-            vec![&job.id, &kind, &job.priority, &status, &submitted];
+        let mut row: Vec<&dyn Display> = vec![&job.id, &kind, &job.priority, &status, &submitted];
         if with_namespace {
             row.insert(1, &job.namespace);
         }

@@ -38,7 +38,7 @@ pub async fn run(command: Command) -> Result<ExitCode> {
         Command::Status(args) => status::run(args).await,
         Command::Drain(args) => drain::run(args).await,
         Command::Eligibility(args) => eligibility::run(args).await,
- Command::Pool(command) => pool::run(command).await,
+        Command::Pool(command) => pool::run(command).await,
         Command::Meta(command) => meta::run(command).await,
     }
 }

@@ -35,7 +35,7 @@ pub async fn run(command: Command) -> Result<ExitCode> {
     match command {
         Command::Raft(command) => raft::run(command).await,
         Command::Root(command) => root::run(command).await,
- Command::Scheduler(command) => scheduler::run(command).await,
+        Command::Scheduler(command) => scheduler::run(command).await,
         Command::Api(args) => api::run(args).await,
         Command::Metrics(args) => metrics::run(args).await,
         Command::Snapshot(command) => snapshot::run(command).await,
