@@ -87,11 +87,12 @@ async fn a_download_that_fails_leaves_nothing() {
 async fn chown_gives_the_files_to_the_user_of_the_task() {
     let (site, agent) = (Site::new(), nix::unistd::geteuid());
     site.sh("printf hi > app");
-    for (chown, user) in [(false, "nobody"), (true, "nobody"), (true, "no-such-user")] {
+    let other = if agent.is_root() { "nobody" } else { "root" };
+    for (chown, user) in [(false, other), (true, other), (true, "no-such-user")] {
         let artifact = Artifact { chown, ..site.artifact("app") };
         let (task, alloc) = (site.path("a/task"), site.path("a"));
         let done = decamp_artifact::fetch_for(user, &artifact, &task, &alloc, &site.limits).await;
-        if chown && (user != "nobody" || !agent.is_root()) {
+        if chown && (user != other || !agent.is_root()) {
             assert!(done.unwrap_err().to_string().contains("chown"));
         } else {
             let owner = task.join("local/app").metadata().unwrap().uid();
