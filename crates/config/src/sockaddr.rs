@@ -2,21 +2,14 @@
 
 use std::net::IpAddr;
 
-use nix::ifaddrs::getifaddrs;
-use nix::net::if_::InterfaceFlags;
+use decamp_host::addresses::{self, Address, is_link_local, is_private, is_routable};
 use regex::Regex;
 
 use crate::settings::Problem;
 
-/// An address of an interface that is up.
-struct Address {
-    interface: String,
-    ip: IpAddr,
-}
-
 /// Replaces each template in `text` with the address that it picks on this machine.
 pub fn expand(text: &str) -> Result<String, Problem> {
-    if text.contains("{{") { expand_among(text, &addresses()?) } else { Ok(text.to_owned()) }
+    if text.contains("{{") { expand_among(text, &addresses::all()?) } else { Ok(text.to_owned()) }
 }
 
 fn expand_among(mut text: &str, addresses: &[Address]) -> Result<String, Problem> {
@@ -54,46 +47,6 @@ fn pick(template: &str, addresses: &[Address]) -> Result<IpAddr, Problem> {
         }
     };
     Ok(found.ok_or_else(|| format!("{template} finds no address on this machine"))?)
-}
-
-/// IPv4 comes first, and within each family the interface of the default route.
-fn addresses() -> Result<Vec<Address>, Problem> {
-    let entries =
-        getifaddrs().map_err(|errno| format!("cannot list the network interfaces: {errno}"))?;
-    let mut addresses: Vec<_> = entries
-        .filter(|entry| entry.flags.contains(InterfaceFlags::IFF_UP))
-        .filter_map(|entry| {
-            let socket = entry.address?;
-            let v4 = socket.as_sockaddr_in().map(|it| IpAddr::from(it.ip()));
-            let ip = v4.or_else(|| socket.as_sockaddr_in6().map(|it| it.ip().into()))?;
-            Some(Address { interface: entry.interface_name, ip })
-        })
-        .collect();
-    let default = decamp_host::interface(None).ok().map(|interface| interface.name);
-    addresses.sort_by_key(|it| (it.ip.is_ipv6(), Some(&it.interface) != default.as_ref()));
-    Ok(addresses)
-}
-
-/// Routable, but not on the internet.
-fn is_private(ip: IpAddr) -> bool {
-    match ip {
-        // The rest are the ranges for carrier-grade NAT and for benchmarks.
-        IpAddr::V4(ip) => {
-            ip.is_private() || matches!(ip.octets(), [100, 64..128, ..] | [198, 18 | 19, ..])
-        }
-        IpAddr::V6(ip) => ip.is_unique_local(),
-    }
-}
-
-fn is_routable(ip: IpAddr) -> bool {
-    !ip.is_loopback() && !is_link_local(ip)
-}
-
-fn is_link_local(ip: IpAddr) -> bool {
-    match ip {
-        IpAddr::V4(ip) => ip.is_link_local(),
-        IpAddr::V6(ip) => ip.is_unicast_link_local(),
-    }
 }
 
 #[cfg(test)]

@@ -2,6 +2,7 @@
 //!
 //! Everything here is synchronous, and asks only the local kernel and `/etc`.
 
+pub mod addresses;
 mod cpu;
 mod disk;
 mod fingerprint;

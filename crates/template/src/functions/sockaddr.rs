@@ -2,9 +2,8 @@
 
 use std::net::IpAddr;
 
+use decamp_host::addresses::{self, Address, is_private, is_routable};
 use gotmpl::parse::{Expr, Node, Number, Parser};
-use nix::ifaddrs::getifaddrs;
-use nix::net::if_::InterfaceFlags;
 use regex::Regex;
 
 use super::{Function, function};
@@ -16,34 +15,8 @@ const SUPPORTED: &str = "Decamp supports only GetPrivateIP, GetPublicIP, GetInte
 
 pub const FUNCTIONS: &[Function] = &[function("sockaddr", 1..=1, |run, a| {
     run.budget.step(1000 + 100 * a[0].text()?.len())?;
-    Ok(pick(a[0].text()?, addresses()?)?.into())
+    Ok(pick(a[0].text()?, addresses::all()?)?.into())
 })];
-
-struct Address {
-    interface: String,
-    ip: IpAddr,
-}
-
-/// Those of the interfaces that are up, IPv4 first.
-fn addresses() -> Outcome<Vec<Address>> {
-    let entries = getifaddrs().map_err(|errno| format!("cannot list the interfaces: {errno}"))?;
-    let mut all: Vec<_> = entries
-        .filter(|entry| entry.flags.contains(InterfaceFlags::IFF_UP))
-        .filter_map(|entry| {
-            let socket = entry.address?;
-            let v4 = socket.as_sockaddr_in().map(|it| IpAddr::from(it.ip()));
-            let ip = v4.or_else(|| socket.as_sockaddr_in6().map(|it| it.ip().into()))?;
-            Some(Address { interface: entry.interface_name, ip })
-        })
-        .collect();
-    // The interface of the default route comes first.
-    let routes = std::fs::read_to_string("/proc/net/route").unwrap_or_default();
-    let default = routes.lines().find_map(|line| {
-        line.split_once('\t').filter(|(_, rest)| rest.starts_with("00000000")).map(|it| it.0)
-    });
-    all.sort_by_key(|it| (it.ip.is_ipv6(), Some(it.interface.as_str()) != default));
-    Ok(all)
-}
 
 fn pick(pipeline: &str, mut all: Vec<Address>) -> Outcome<String> {
     let text = format!("{{{{ {pipeline} }}}}");
@@ -132,22 +105,6 @@ fn test(by: &str, wanted: &str) -> Outcome<Test> {
         }
         _ => return Err(SUPPORTED.into()),
     })
-}
-
-fn is_private(ip: IpAddr) -> bool {
-    match ip {
-        IpAddr::V4(ip) => {
-            ip.is_private() || matches!(ip.octets(), [100, 64..128, ..] | [198, 18 | 19, ..])
-        }
-        IpAddr::V6(ip) => ip.is_unique_local(),
-    }
-}
-
-fn is_routable(ip: IpAddr) -> bool {
-    match ip {
-        IpAddr::V4(ip) => !ip.is_loopback() && !ip.is_link_local(),
-        IpAddr::V6(ip) => !ip.is_loopback() && !ip.is_unicast_link_local(),
-    }
 }
 
 #[cfg(test)]
