@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 use decamp_api::QueryOptions;
 use decamp_api::files::{FileChange, FileInfo, FollowedFile};
 
-use super::screen::{self, DEFAULT_LINES, Screen};
+use super::screen::{self, End, Screen};
 use super::target::Target;
 use crate::cli::connection::Connection;
 use crate::cli::format::{self, Detail};
@@ -30,15 +30,8 @@ pub struct Args {
     /// Wait for more, until the file is deleted
     #[arg(short = 'f')]
     follow: bool,
-    /// Show only the end: 10 lines, unless -n or -c says otherwise
-    #[arg(long)]
-    tail: bool,
-    /// Show the last lines
-    #[arg(short = 'n', value_name = "LINES")]
-    lines: Option<usize>,
-    /// Show the last bytes
-    #[arg(short = 'c', value_name = "BYTES", conflicts_with = "lines")]
-    bytes: Option<u64>,
+    #[command(flatten)]
+    end: End,
     #[command(flatten)]
     detail: Detail,
     #[command(flatten)]
@@ -59,7 +52,7 @@ pub async fn run(args: Args) -> Result<ExitCode> {
         return Ok(ExitCode::SUCCESS);
     }
 
-    let length = match (args.bytes, args.lines.or(args.tail.then_some(DEFAULT_LINES))) {
+    let length = match (args.end.bytes, args.end.lines()) {
         (Some(bytes), _) => bytes,
         (None, None) => info.size,
         (None, Some(lines)) => {

@@ -7,7 +7,7 @@ use anyhow::{Context, Result, ensure};
 use decamp_api::tasks::{Log, LogRequest};
 use decamp_api::{Client, QueryOptions};
 
-use super::screen::{self, DEFAULT_LINES, Screen};
+use super::screen::{self, End, Screen};
 use super::target::{self, Target};
 use crate::cli::connection::Connection;
 use crate::cli::format::Detail;
@@ -32,15 +32,8 @@ pub struct Args {
     /// Wait for more. Alone, it follows both streams from their ends
     #[arg(short = 'f')]
     follow: bool,
-    /// Show only the end: 10 lines, unless -n or -c says otherwise
-    #[arg(long)]
-    tail: bool,
-    /// Show the last lines
-    #[arg(short = 'n', value_name = "LINES")]
-    lines: Option<usize>,
-    /// Show the last bytes
-    #[arg(short = 'c', value_name = "BYTES", conflicts_with = "lines")]
-    bytes: Option<u64>,
+    #[command(flatten)]
+    end: End,
     #[command(flatten)]
     detail: Detail,
     #[command(flatten)]
@@ -55,8 +48,8 @@ pub async fn run(args: Args) -> Result<ExitCode> {
     let request = LogRequest::new(target::task(&alloc, named, args.detail)?).stderr(args.stderr);
     let source = Source { client: client.with_namespace(alloc.namespace), alloc: alloc.id };
 
-    let lines = args.lines.or(args.tail.then_some(DEFAULT_LINES));
-    let request = match (args.bytes, lines) {
+    let lines = args.end.lines();
+    let request = match (args.end.bytes, lines) {
         (Some(bytes), _) => request.last(bytes),
         (None, Some(lines)) => {
             let open_end = async |bytes| source.open(&request.clone().last(bytes)).await;

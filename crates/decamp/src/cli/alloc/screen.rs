@@ -7,7 +7,27 @@ use decamp_api::tasks::Log;
 
 use crate::cli::output;
 
-pub const DEFAULT_LINES: usize = 10;
+const DEFAULT_LINES: usize = 10;
+
+// The flags that ask for only the end of a file or a log.
+#[derive(clap::Args)]
+pub struct End {
+    /// Show only the end: 10 lines, unless -n or -c says otherwise
+    #[arg(long)]
+    tail: bool,
+    /// Show the last lines
+    #[arg(short = 'n', value_name = "LINES")]
+    lines: Option<usize>,
+    /// Show the last bytes
+    #[arg(short = 'c', value_name = "BYTES", conflicts_with = "lines")]
+    pub bytes: Option<u64>,
+}
+
+impl End {
+    pub fn lines(&self) -> Option<usize> {
+        self.lines.or(self.tail.then_some(DEFAULT_LINES))
+    }
+}
 /// How much is read first in the search for the last lines.
 const FIRST_GUESS: u64 = 16 << 10;
 
