@@ -53,16 +53,6 @@ impl Default for Limits {
     }
 }
 
-/// [`fetch_for`] a task that runs as the agent's own user.
-pub async fn fetch(
-    artifact: &Artifact,
-    task_dir: &Path,
-    alloc_dir: &Path,
-    limits: &Limits,
-) -> Result<(), Error> {
-    fetch_for("", artifact, task_dir, alloc_dir, limits).await
-}
-
 /// Puts an interpolated artifact in place. Under `chown` its files go to `user`, if that is not
 /// empty. `alloc_dir` is the parent of `task_dir`. Dropping the future abandons the work.
 pub async fn fetch_for(

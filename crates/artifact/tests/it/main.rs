@@ -77,7 +77,14 @@ impl Site {
     }
 
     async fn fetch(&self, artifact: &Artifact) -> Result<(), Error> {
-        decamp_artifact::fetch(artifact, &self.path("a/task"), &self.path("a"), &self.limits).await
+        decamp_artifact::fetch_for(
+            "",
+            artifact,
+            &self.path("a/task"),
+            &self.path("a"),
+            &self.limits,
+        )
+        .await
     }
 
     /// Checks that it fails for this cause, and that no file has come or gone.
